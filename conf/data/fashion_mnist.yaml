@@ -1,0 +1,5 @@
+# Fashion-MNIST: ten classes, with pixels in [0, 1].
+source: fashion_mnist
+seed: ${seed}  # draws the validation split
+root: null  # in torchvision's layout; null is $HKR_DATA, else the user's cache folder
+download: true  # when the files are missing or damaged

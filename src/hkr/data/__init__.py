@@ -1,0 +1,17 @@
+"""Data sets, and the preprocessing that turns a user's files into network inputs."""
+
+from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Preprocessing
+from hkr.data.samples import Dataset, Samples
+from hkr.data.sources import Source, load
+from hkr.data.tables.preprocessing import TablePreprocessing
+
+__all__ = [
+    "ArrayPreprocessing",
+    "Dataset",
+    "ImagePreprocessing",
+    "Preprocessing",
+    "Samples",
+    "Source",
+    "TablePreprocessing",
+    "load",
+]

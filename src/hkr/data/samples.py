@@ -1,0 +1,121 @@
+"""Samples that are converted a batch at a time, and the three splits of a data set."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hkr.data import limits
+from hkr.data.preprocessing import Preprocessing
+from hkr.errors import InputError
+
+Index = slice | np.ndarray
+
+
+class Samples:
+    """Samples backed by an array or a memory map.
+
+    `values` are in the network's units or, with `bounds`, unsigned integer pixels that span them.
+    `labels` are class indices. Samples from `hkr.data.read` also keep the labels as the user wrote
+    them, in `label_names`, and have the index -1 where that is none of the model's classes.
+    """
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        labels: np.ndarray | Sequence[int] | None = None,
+        ids: np.ndarray | Sequence[str] | None = None,
+        *,
+        bounds: tuple[float, float] | None = None,
+        label_names: np.ndarray | None = None,
+    ) -> None:
+        self.labels = None if labels is None else np.asarray(labels, dtype=np.int64)
+        self.label_names = label_names
+        self._values = values
+        self._bounds = bounds if values.dtype.kind == "u" else None
+        self._rows = np.arange(len(values))
+        self._ids = (
+            self._rows if ids is None else ids if isinstance(ids, np.ndarray) else np.array(ids, object)
+        )
+        if len(self._ids) != len(values) or (self.labels is not None and len(self.labels) != len(values)):
+            raise InputError(f"{len(values):,} samples need as many labels and ids.")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @cached_property
+    def ids(self) -> Sequence[str]:
+        return list(map(str, self._ids.tolist()))
+
+    def inputs(self, index: Index = slice(None)) -> Tensor:
+        """A fresh float32 batch in the network's units."""
+        batch = np.asarray(self._values)[self._rows[index]].astype(np.float32, order="C", copy=False)
+        if self._bounds is not None:
+            low, high = self._bounds
+            batch /= (256**self._values.itemsize - 1) / (high - low)
+            if low:
+                batch += low
+        return torch.from_numpy(batch)
+
+    def batches(self, size: int) -> Iterator[Tensor]:
+        return (self.inputs(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def subset(self, index: Index) -> "Samples":
+        """The chosen samples, which share this one's data."""
+        chosen = copy.copy(self)
+        vars(chosen).pop("ids", None)
+        chosen._rows, chosen._ids = self._rows[index], self._ids[index]
+        chosen.labels = None if self.labels is None else self.labels[index]
+        chosen.label_names = None if self.label_names is None else self.label_names[index]
+        return chosen
+
+    def __copy__(self) -> "Samples":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Another process maps the cache file again and is not sent its content.
+        values = self._values
+        if isinstance(values, np.memmap) and values.filename and not isinstance(values.base, np.ndarray):
+            return {
+                **vars(self),
+                "_values": (values.filename, values.dtype, "r", values.offset, values.shape),
+            }
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state["_values"], tuple):
+            self._values = np.memmap(*state["_values"])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Labelled splits. `notes` are sentences for the user, such as which columns were left out."""
+
+    train: Samples
+    val: Samples
+    test: Samples
+    classes: tuple[str, ...]
+    preprocessing: Preprocessing
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        limits.check(len(self.classes), limits.CLASSES, "The data", "classes")
+        if len(self.classes) < 2:
+            raise InputError(
+                f"Training needs two classes or more, and the data has only {list(self.classes)}."
+            )
+        for name, split in (("training", self.train), ("validation", self.val), ("test", self.test)):
+            if not len(split):
+                raise InputError(f"The {name} split is empty: the data has too few samples a class.")
+            if split.labels is None or split.labels.min() < 0 or split.labels.max() >= len(self.classes):
+                raise InputError(f"The {name} split needs labels from 0 to {len(self.classes) - 1}.")
+        for index in np.setdiff1d(np.arange(len(self.classes)), np.asarray(self.train.labels)):
+            raise InputError(f"The class '{self.classes[index]}' has no training sample.")

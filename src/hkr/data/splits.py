@@ -1,0 +1,63 @@
+"""Seeded, stratified splits."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+import pydantic
+
+from hkr.data.sources import Source
+
+TRAIN, VAL, TEST = range(3)
+
+Fraction = Annotated[float, pydantic.Field(gt=0, lt=1)]
+
+
+def hold_out(labels: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Indices to keep and about `count` to hold out, each in order and in the classes' proportions.
+
+    Every class of two samples or more is on both sides. A class of one is kept.
+    """
+    sizes = np.bincount(labels)
+    shares = sizes * count / max(1, len(labels))
+    quotas = np.floor(shares).astype(np.int64)
+    quotas[np.argsort(quotas - shares, kind="stable")[: count - quotas.sum()]] += 1
+    quotas = np.minimum(np.maximum(quotas, 1), sizes - 1)
+    # Drawn by position, so renaming or reordering the classes leaves the split as it is.
+    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
+    rank_in_class = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[labels[order]]
+    held = np.zeros(len(labels), bool)
+    held[order] = rank_in_class < quotas[labels[order]]
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+class SplitSource(Source):
+    """A source of users' data, which makes the splits that the data does not bring."""
+
+    test_fraction: Fraction | None = None
+    val_fraction: Fraction | None = None
+
+    def split(
+        self, labels: np.ndarray, given: np.ndarray | None = None
+    ) -> tuple[list[np.ndarray], list[str]]:
+        """The training, validation and test indices, and notes. `given` marks the data's own splits."""
+        given = np.full(len(labels), TRAIN) if given is None else given
+        train, val, test = (np.flatnonzero(given == part) for part in (TRAIN, VAL, TEST))
+        notes = []
+        if len(val) and not len(test):
+            val, test = test, val
+            notes.append("The data has no test split, so its validation split is the test split.")
+        if not len(test):
+            train, test = self._carve(train, labels, self.test_fraction, 0.2, 10_000)
+        if not len(val):
+            train, val = self._carve(train, labels, self.val_fraction, 0.1, 5_000)
+        if untested := len(np.setdiff1d(labels, labels[test])):
+            notes.append(f"{untested} of the classes have no test sample.")
+        return [train, val, test], notes
+
+    def _carve(
+        self, pool: np.ndarray, labels: np.ndarray, fraction: float | None, usual: float, at_most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        count = math.ceil(len(pool) * (fraction or usual))
+        kept, held = hold_out(labels[pool], count if fraction else min(count, at_most), self.seed)
+        return pool[kept], pool[held]
