@@ -1,0 +1,24 @@
+"""The columns of a run's CSV files as arrays."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+Table = Mapping[str, Sequence[str]]
+
+
+def numbers(table: Table, name: str) -> np.ndarray:
+    """One column as floats. An empty cell is NaN, and so is every cell of an absent column."""
+    if name not in table:
+        return np.full(len(next(iter(table.values()))), np.nan)
+    return np.array([float(cell) if cell else np.nan for cell in table[name]])
+
+
+def is_right(predictions: Table) -> np.ndarray:
+    pairs = zip(predictions["label"], predictions["prediction"], strict=True)
+    return np.array([label == prediction for label, prediction in pairs], dtype=bool)
+
+
+def class_indices(labels: Sequence[str], classes: Sequence[str]) -> np.ndarray:
+    index = {name: position for position, name in enumerate(classes)}
+    return np.array([index[name] for name in labels], dtype=int)

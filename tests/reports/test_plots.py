@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from hkr.files import read_columns, write_columns
+from hkr.reports import plots
+from hkr.runs import read_results
+
+
+def draw(plot, folder):
+    axes = Figure().add_subplot()
+    plot(axes, read_results(folder))
+    return axes
+
+
+@pytest.mark.parametrize(("scale", "axis"), [(1.0, "linear"), (1e-5, "log")])
+def test_the_certified_curve_counts_right_predictions_only(make_results, scale, axis):
+    folder = make_results(scale=scale)
+    axes = draw(plots.certified_accuracy, folder)
+    table = read_columns(folder / "predictions.csv")
+    rows = list(zip(table["label"], table["prediction"], map(float, table["radius"]), strict=True))
+    for radius, share in axes.lines[0].get_xydata():
+        assert share == pytest.approx(100 * sum(a == b and r >= radius for a, b, r in rows) / len(rows))
+    assert axes.get_xscale() == axis
+
+
+def test_every_class_is_named_in_the_histogram(make_results):
+    axes = draw(plots.score_histogram, make_results(classes=("_hidden", "=1+1")))
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_hidden", "=1+1"]
+    assert [patch.get_data().values.sum() for patch in axes.patches] == [30, 30]
+
+
+def test_only_fooled_samples_are_drawn(make_results):
+    output, distance = draw(plots.robustness_against_output, make_results()).lines[0].get_data()
+    assert len(output) == 54
+    np.testing.assert_allclose(distance, 1.1 * output)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_model_is_drawn(make_results):
+    folder = make_results(plane=True)
+    for name in ("predictions", "baseline", "attacks", "levels"):
+        table = read_columns(folder / f"{name}.csv")
+        count = len(table["score"])
+        constant = {"score": [0] * count, "radius": [0] * count, "distance": [None] * count}
+        write_columns(folder / f"{name}.csv", table | constant)
+    assert draw(plots.certified_accuracy, folder).lines[0].get_ydata()[1:].max() == 0
+    assert sum(patch.get_data().values.sum() for patch in draw(plots.score_histogram, folder).patches) == 60
+    assert not draw(plots.robustness_against_output, folder).lines
+    assert draw(plots.level_map, folder).get_xlim() == (-3, 3)
