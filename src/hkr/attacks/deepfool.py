@@ -1,0 +1,52 @@
+"""DeepFool (Moosavi-Dezfooli, Fawzi and Frossard, 2016) through foolbox."""
+
+import torch
+from foolbox.attacks import L2DeepFoolAttack
+from torch import Tensor
+
+from hkr.attacks.adapter import FoolboxModel
+from hkr.attacks.scores import Bounds, Classifier, as_logits, check_inputs, checked_labels, margins, untouched
+
+# The attack aims this share of the clean margin past the boundary, so that rounding cannot undo it.
+_CLEARANCE = 1e-4
+
+
+def deepfool_attack(
+    model: Classifier,
+    x: Tensor,
+    y: Tensor,
+    bounds: Bounds | None = None,
+    steps: int = 50,
+    free: Tensor | None = None,
+) -> Tensor:
+    """Step to the nearest linearised boundary until the prediction changes, and return the points reached.
+
+    Without `bounds` nothing is clipped, which is how to judge the tightness of an L2 radius. `free`, a mask
+    shaped like `x`, says which values may move. A misclassified sample comes back unchanged, and the attack
+    can fail: `judge` tells the three cases apart.
+    """
+    check_inputs(x, bounds)
+    with untouched(model):
+        examples = x.detach().clone()
+        scores = model(examples)
+        labels, logits = checked_labels(y, scores), as_logits(scores)
+        margin = margins(logits, labels)
+        lead = torch.zeros_like(logits).scatter(1, labels[:, None], _CLEARANCE * margin[:, None])
+        active = (logits.argmax(dim=1) == labels).nonzero().squeeze(1)
+
+        def handicapped(points: Tensor) -> Tensor:
+            if free is not None:
+                points = points.where(free[active], points.detach())
+            return as_logits(model(points)) + lead[active]
+
+        # foolbox would work on the whole batch until its last sample is fooled. One step at a time, only
+        # the unfinished samples cost anything.
+        for _ in range(steps):
+            if not len(active):
+                break
+            start = examples[active]
+            moved = L2DeepFoolAttack(steps=1).run(FoolboxModel(handicapped, bounds), start, labels[active])
+            usable = moved.isfinite().flatten(1).all(dim=1) & (moved != start).flatten(1).any(dim=1)
+            examples[active[usable]] = moved[usable]
+            active = active[usable & (handicapped(moved).argmax(dim=1) == labels[active])]
+    return examples

@@ -1,0 +1,48 @@
+"""Bring a point that fools the model closer to its source."""
+
+import torch
+from torch import Tensor
+
+from hkr.attacks.counterfactual import evidence
+from hkr.attacks.deepfool import deepfool_attack
+from hkr.attacks.scores import Classifier, as_logits, margins, per_sample, untouched
+from hkr.attacks.verdict import judge
+
+_CLEARANCE = 1e-3  # Points stay this share of the clean margin past the boundary.
+_BISECTIONS = 10
+_RESTARTS = 4
+
+
+def pull_back(model: Classifier, x: Tensor, labels: Tensor, attacked: Tensor) -> Tensor:
+    """Bisect the segment from each sample to its attacked version for an earlier crossing of the boundary.
+
+    Balls and pixel ranges are convex, so the result obeys whatever limits both ends obey.
+    """
+    with untouched(model), torch.no_grad():
+        wanted = -_CLEARANCE * margins(as_logits(model(x)), labels)
+        near, far = x, attacked
+        for _ in range(_BISECTIONS):
+            middle = (near + far) / 2
+            crossed = per_sample(margins(as_logits(model(middle)), labels) < wanted, x)
+            near, far = near.where(crossed, middle), middle.where(crossed, far)
+    return far
+
+
+def nearest_flip(model: Classifier, x: Tensor, labels: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
+    """The nearest point found that differs from `x` only where `free` and is not given the label.
+
+    DeepFool's path bends on a curved boundary. It restarts from the sample's projection on the boundary's
+    tangent at the point last reached. Returns the points and their L2 distances, infinite where none flips.
+    """
+    best, distance = x, torch.full((len(x),), torch.inf, dtype=torch.float64)
+    start = x
+    for _ in range(_RESTARTS):
+        reached = pull_back(model, x, labels, deepfool_attack(model, start, labels, free=free))
+        found = judge(model, x, labels, reached).distance
+        best, distance = reached.where(per_sample(found < distance, x), best), distance.fmin(found)
+        f, gradient = evidence(model, reached, labels)
+        normal = gradient * free
+        height = f + (normal * (x - reached)).flatten(1).sum(dim=1)
+        step = (1.02 * height / normal.flatten(1).square().sum(dim=1)).nan_to_num(posinf=0, neginf=0)
+        start = x - per_sample(step, x) * normal
+    return best.where(free, x), distance

@@ -1,0 +1,19 @@
+"""Package attributes that import their module on first use."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+
+def lazy_exports(
+    package: str, names_by_module: Mapping[str, Sequence[str]]
+) -> tuple[Callable[[str], Any], list[str]]:
+    """The `__getattr__` and `__all__` of a package that exports these names of its modules."""
+    modules = {name: module for module, names in names_by_module.items() for name in names}
+
+    def attribute(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module '{package}' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
+
+    return attribute, sorted(modules)

@@ -1,0 +1,12 @@
+"""Exact optimal transport: between sets of samples, and between the pixels of two images."""
+
+from hkr.lazy import lazy_exports
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {
+        "hinge": ["HINGE_SAMPLE_LIMIT", "hinge_optimum"],
+        "images": ["image_distance"],
+        "samples": ["SAMPLE_LIMIT", "SubsampleWarning", "sample_distance"],
+    },
+)
