@@ -54,7 +54,9 @@ def _one_line(error: pydantic.ValidationError, values: Any, prefix: str) -> str:
         return f"{key}: {cause}" if key else cause
     alike = [problem for other, problem in problems if other == key]
     wanted = dict.fromkeys(problem["msg"].removeprefix("Input ").split(", unable")[0] for problem in alike)
-    options = [word for problem in alike for word in problem.get("ctx", {}).get("expected", "").split("'")[1::2]]
+    options = [
+        word for problem in alike for word in problem.get("ctx", {}).get("expected", "").split("'")[1::2]
+    ]
     given = str(first["input"])[:80]
     return f"{key}={given} {', or '.join(wanted)}.{did_you_mean(given, options)}"
 
@@ -63,7 +65,12 @@ def _key_of(problem: Any, values: Any, prefix: str) -> str:
     """The dotted key of a problem, without the names of union members that pydantic mixes in."""
     parts = [prefix] if prefix else []
     for part in problem["loc"]:
-        if isinstance(values, Mapping) and part in values or isinstance(values, list) and isinstance(part, int):
+        if (
+            isinstance(values, Mapping)
+            and part in values
+            or isinstance(values, list)
+            and isinstance(part, int)
+        ):
             values = values[part] if not isinstance(values, list) or part < len(values) else None
             parts.append(str(part))
     if problem["type"] == "missing":

@@ -1,0 +1,120 @@
+"""The convolutions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from hkr.nn.constrained import ConstrainedLayer, random_orthogonal
+from hkr.nn.constraints import BJORCK_STEPS, Constraint, MatrixConstraint
+from hkr.nn.conv_factors import strict_factor, tight_factor
+from hkr.nn.orthogonal_kernel import compose_along, paraunitary_taps
+from hkr.nn.plain import CONV_ARGUMENTS
+
+Factor = Literal["strict", "tight"]
+
+
+class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[misc]
+    plain_type: type[torch.nn.Module]
+
+    def __init__(
+        self,
+        *args: Any,
+        constraint: Constraint = "orthogonal",
+        bjorck_steps: int = BJORCK_STEPS,
+        factor: Factor = "strict",
+        input_size: Sequence[int] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self._refuse_expanding_settings()
+        self.strided = max(self.stride) > 1
+        self.factor = 1.0
+        self.bases = torch.nn.ParameterDict()
+        if constraint == "orthogonal":
+            self._add_orthogonal_factors()
+        elif factor == "strict":
+            self.factor = strict_factor(self.kernel_size, self.stride)
+        elif factor == "tight" and input_size is not None:
+            self.factor = tight_factor(self.kernel_size, self.stride, input_size)
+        else:
+            raise ValueError(f"factor={factor!r} must be 'strict', or 'tight' together with an input_size")
+        self.constraint = MatrixConstraint(constraint, self._as_matrices(self.weight), bjorck_steps)
+        self.reset_parameters()
+
+    def _refuse_expanding_settings(self) -> None:
+        if self.padding_mode not in ("zeros", "circular"):
+            raise ValueError(f"padding_mode={self.padding_mode!r} repeats pixels; use 'zeros' or 'circular'")
+        if max(self.stride) > 1 and max(self.dilation) > 1:
+            raise ValueError("stride and dilation cannot both exceed 1 in a 1-Lipschitz convolution")
+        if self.padding_mode == "circular" and not isinstance(self.padding, str):
+            reaches = [d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=True)]
+            if any(2 * padding > reach for padding, reach in zip(self.padding, reaches, strict=True)):
+                raise ValueError(f"padding={self.padding} repeats outputs with padding_mode='circular'")
+        if self.padding_mode == "circular" and max(self.stride) > 1:
+            raise ValueError("padding_mode='circular' with a stride can repeat pixels; use 'zeros'")
+
+    def _add_orthogonal_factors(self) -> None:
+        """`weight` maps one stride's patch; two-tap factors then widen it to the kernel's size."""
+        patch = [min(k, s) for k, s in zip(self.kernel_size, self.stride, strict=True)]
+        self.weight = torch.nn.Parameter(self.weight.new_empty(*self.weight.shape[:2], *patch))
+        # Factors must act at full resolution, which a strided layer has only on its input.
+        channels = (self.in_channels if self.strided else self.out_channels) // self.groups
+        for axis, (size, covered) in enumerate(zip(self.kernel_size, patch, strict=True)):
+            if size > covered:
+                shape = (size - covered, self.groups, max(1, channels // 2), channels)
+                self.bases[str(axis)] = torch.nn.Parameter(self.weight.new_empty(shape))
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        if not hasattr(self, "constraint"):
+            return  # torch's constructor calls this before the parameters have their final shapes
+        self.weight.copy_(random_orthogonal(*self._as_matrices(self.weight).shape).reshape(self.weight.shape))
+        for bases in self.bases.values():
+            pairs = random_orthogonal(math.ceil(len(bases) / 2), *bases.shape[1:])
+            bases.copy_(pairs.repeat_interleave(2, dim=0)[: len(bases)])
+        if self.bias is not None:
+            self.bias.zero_()
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.constrained_weight(), self.bias)
+
+    def _frozen_copy(self) -> torch.nn.Module:
+        arguments = {name: getattr(self, name) for name in CONV_ARGUMENTS if name != "bias"}
+        return self._copy_into(self.plain_type(**arguments, device="meta"))
+
+    def _as_matrices(self, weight: Tensor) -> Tensor:
+        return weight.reshape(self.groups, self.out_channels // self.groups, -1)
+
+    def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
+        matrices = self.constraint(self._as_matrices(weight), exact)
+        if not self.bases:
+            return matrices.reshape(weight.shape) / self.factor
+        channel_axes, last_three = (0, 1, 2), (-3, -2, -1)
+        kernel = matrices.unflatten(-1, weight.shape[1:]).movedim(channel_axes, last_three)
+        for axis, bases in self.bases.items():
+            taps = paraunitary_taps(bases.to(weight.dtype))
+            kernel = compose_along(kernel, taps, int(axis), taps_first=self.strided)
+        return kernel.movedim(last_three, channel_axes).flatten(0, 1)
+
+
+class Conv1d(_Conv, torch.nn.Conv1d):  # type: ignore[misc]
+    """`torch.nn.Conv1d` with an operator norm of at most 1. It takes the keywords of `Conv2d`."""
+
+    plain_type = torch.nn.Conv1d
+    frozen_copy = _Conv._frozen_copy
+
+
+class Conv2d(_Conv, torch.nn.Conv2d):  # type: ignore[misc]
+    """`torch.nn.Conv2d` with an operator norm of at most 1.
+
+    `constraint="orthogonal"` makes the convolution itself orthogonal, apart from the borders.
+    "spectral" and "bjorck" constrain the kernel as a matrix and divide it by the paper's factor:
+    ⌈k/s⌉ with `factor="strict"`, or Λ of Eq. 35 and 36 with `factor="tight", input_size=(h, w)`,
+    which can leave a norm above 1.
+    """
+
+    plain_type = torch.nn.Conv2d
+    frozen_copy = _Conv._frozen_copy
