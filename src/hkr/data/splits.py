@@ -9,6 +9,11 @@ import pydantic
 from hkr.data.sources import Source
 
 TRAIN, VAL, TEST = range(3)
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
 
 Fraction = Annotated[float, pydantic.Field(gt=0, lt=1)]
 

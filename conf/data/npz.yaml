@@ -1,0 +1,8 @@
+# Your arrays: x and y, or x_train, y_train, x_test, y_test and perhaps x_val, y_val.
+source: npz
+seed: ${seed}  # draws the splits
+path: ???
+label: null  # the name of the label array, when it is not y, labels or target
+kind: null  # vector, signal or image; null tells them from the shape
+test_fraction: null  # when the data brings no test split; null is 0.2, and at most 10,000 samples
+val_fraction: null  # of the rest; null is 0.1, and at most 5,000 samples

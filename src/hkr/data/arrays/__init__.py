@@ -1,0 +1,1 @@
+"""Arrays: streaming them from files, and telling what their axes and values mean."""

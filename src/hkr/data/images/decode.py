@@ -1,0 +1,161 @@
+"""From image files of any size and mode to pixels of one shape."""
+
+import os
+import threading
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from math import prod
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from hkr.data import limits
+from hkr.data.preprocessing import ImagePreprocessing
+from hkr.errors import InputError
+
+ImageSource = str | Path | zipfile.Path | Image.Image
+
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
+DEFAULT_SIDE = 64
+SURVEYED = 1_000
+MAX_THREADS = 8
+LARGE_PIXELS = 13_000_000
+
+_one_large_image = threading.Lock()
+
+
+def fit(
+    sources: Sequence[ImageSource], size: int | tuple[int, int] | None, channels: int | None
+) -> ImagePreprocessing:
+    """Choose the shape and depth that suit these images, from the headers of an even sample."""
+    sizes, modes = [], set()
+    for source in sources[:: -(-len(sources) // SURVEYED)]:
+        with suppress(InputError), _quiet(), _opened(source) as image:  # decoding names a bad file
+            # The base class reads the tags at hand; PNG's own method would decode every pixel.
+            turned = image.format != "TIFF" and Image.Image.getexif(image).get(0x0112) in (5, 6, 7, 8)
+            sizes.append(image.size if turned else image.size[::-1])
+            modes.add("16" if _is_deep(image) else "grey" if _is_grey(image) else "colour")
+    if size is None:
+        usual = np.median(sizes or [(DEFAULT_SIDE, DEFAULT_SIDE)], axis=0)
+        if len(set(sizes)) != 1 or usual.max() > DEFAULT_SIDE:
+            usual = 4 * np.maximum(1, np.round(usual * min(1, DEFAULT_SIDE / usual.max()) / 4))
+        size = (int(usual[0]), int(usual[1]))
+    height, width = (size, size) if isinstance(size, int) else size
+    shape = (channels or (3 if "colour" in modes else 1), height, width)
+    limits.check(prod(shape), limits.SAMPLE_VALUES, f"An image of size {height}x{width}", "values")
+    return ImagePreprocessing(shape=shape, bits=16 if modes == {"16"} else 8)
+
+
+def decode(source: ImageSource, preprocessing: ImagePreprocessing) -> np.ndarray:
+    """One image as unsigned integers of shape (C, H, W)."""
+    channels, height, width = preprocessing.shape
+    with _opened(source) as image, _one_large_image if prod(image.size) > LARGE_PIXELS else nullcontext():
+        ImageOps.exif_transpose(image, in_place=True)
+        if preprocessing.crop is not None and image.size != (width, height):
+            if image.size != preprocessing.crop_from:
+                raise ValueError(
+                    f"its size is {image.size}, and the crop is made for {preprocessing.crop_from}"
+                )
+            image = image.crop(preprocessing.crop)
+        white = _white(image)
+        image = image.convert("F") if _is_deep(image) else _flattened(image, "L" if channels == 1 else "RGB")
+        pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+    stored = np.dtype(f"uint{preprocessing.bits}")
+    if pixels.dtype != stored:
+        pixels = np.rint(pixels * (np.iinfo(stored).max / white)).astype(stored)
+    return np.broadcast_to(np.atleast_3d(pixels).transpose(2, 0, 1), preprocessing.shape)
+
+
+def decode_all(
+    sources: Sequence[ImageSource],
+    preprocessing: ImagePreprocessing,
+    skipped: Callable[[int], None] | None = None,
+) -> Iterator[np.ndarray]:
+    """The images in order, in chunks. One that cannot be read is an error, or is reported to `skipped`."""
+
+    def decode_run(indices: range) -> list[np.ndarray]:
+        decoded = []
+        for index in indices:
+            try:
+                decoded.append(decode(sources[index], preprocessing))
+            except InputError:
+                if skipped is None:
+                    raise
+                skipped(index)
+        return decoded
+
+    # Threads are enough: Pillow releases the interpreter while it decodes and resizes.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads, step = min(cores, MAX_THREADS), min(512, limits.chunk_rows(prod(preprocessing.shape)))
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(sources), step):
+            chunk = range(start, min(start + step, len(sources)))
+            share = -(-len(chunk) // threads)
+            with _quiet():
+                runs = list(pool.map(decode_run, [chunk[i : i + share] for i in range(0, len(chunk), share)]))
+            if any(runs):
+                yield np.stack([pixels for run in runs for pixels in run])
+
+
+@contextmanager
+def _opened(source: ImageSource) -> Iterator[Image.Image]:
+    """An image that may be changed in place. Any failure inside the block names the file."""
+    try:
+        with ExitStack() as stack:
+            if isinstance(source, Image.Image):
+                image = source
+            else:
+                file = stack.enter_context(source.open("rb")) if isinstance(source, zipfile.Path) else source
+                image = stack.enter_context(Image.open(file, formats=FORMATS))
+            limits.check(prod(image.size), limits.IMAGE_PIXELS, "it", "pixels")
+            yield ImageOps.exif_transpose(image) if image is source else image
+    except Image.DecompressionBombError:
+        raise InputError(f"The image {source} is past the limit of {limits.IMAGE_PIXELS:,} pixels.") from None
+    except Image.UnidentifiedImageError:
+        raise InputError(
+            f"The image {source} cannot be read: it is damaged, or in an unknown format."
+        ) from None
+    except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
+        raise InputError(f"The image {source} cannot be read: {str(error).rstrip('.')}.") from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without Pillow's warnings on odd tags and on sizes, which we check. Not for worker threads."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode[0] in "IF"
+
+
+def _is_grey(image: Image.Image) -> bool:
+    if image.mode == "P":
+        palette = image.getpalette() or []
+        return palette[0::3] == palette[1::3] == palette[2::3]
+    return image.mode in ("1", "L", "LA")
+
+
+def _white(image: Image.Image) -> int:
+    """The value of white. Pillow's own conversion of a deep image would clip everything above 255."""
+    if not _is_deep(image):
+        return 255
+    white, values = 1 if image.mode == "F" else 65535, np.asarray(image)
+    if not (values.min() >= 0 and values.max() <= white):
+        raise ValueError(f"its values are not all within [0, {white}]")
+    return white
+
+
+def _flattened(image: Image.Image, mode: str) -> Image.Image:
+    """In the given mode, with whatever is transparent laid on white."""
+    if image.has_transparency_data:
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == mode else image.convert(mode)

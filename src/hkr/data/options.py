@@ -1,0 +1,40 @@
+"""Settings for input that can be read in more than one way."""
+
+import codecs
+from typing import ClassVar, Literal
+
+import pydantic
+
+from hkr.schema import Record
+
+
+class TableOptions(Record):
+    # What the user types before these keys, for messages.
+    prefix: ClassVar[str] = ""
+
+    label: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+
+    @pydantic.field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError(f"'{name}' is not a text encoding that Python knows.") from None
+        return name and codecs.lookup(name).name
+
+
+class ReadOptions(TableOptions):
+    """`pixel_range` is the values of black and white in an array of images."""
+
+    pixel_range: tuple[float, float] | None = None
+
+    @pydantic.field_validator("pixel_range")
+    @classmethod
+    def _rising(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends is not None and ends[0] >= ends[1]:
+            raise ValueError("black must be below white.")
+        return ends
