@@ -1,0 +1,90 @@
+"""The gradient loop that both Wasserstein attacks share. They differ in how a gradient moves the plan."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from hkr.attacks.scores import Classifier, as_logits, checked_labels, margins, untouched
+from hkr.errors import InputError
+from hkr.transport.ball import PIXELS, Ball, Plan, batch_first, batch_last
+from hkr.transport.images import Bounds
+
+Step = Callable[[Ball, Plan | None, Tensor, float], Plan]
+"""The next plan, from the last one, a gradient scaled into [−1, 1] and the step size."""
+
+_SHARPNESS = 3.0
+_CHECK_EVERY = 2
+
+
+def search(
+    step: Step,
+    model: Classifier,
+    x: Tensor,
+    y: Tensor,
+    eps: float | Tensor,
+    bounds: Bounds,
+    window: int,
+    steps: int,
+    early_stop: bool,
+    step_size: float,
+) -> Tensor:
+    """Take `steps` gradients. Each image returned is x's own or the repair of a plan, so it is valid."""
+    if steps < 1:
+        raise InputError(f"steps must be at least 1, not {steps}.")
+    if not 0 < step_size < math.inf:
+        raise InputError(f"step_size must be a positive number, not {step_size}.")
+    with untouched(model), torch.no_grad():
+        ball, plan = Ball.around(x, eps, bounds, window), None
+        attacked = batch_first(ball.centre)
+        if not len(x):
+            return attacked
+        active, images = torch.arange(len(x), device=x.device), attacked
+        for index in range(steps):
+            with torch.enable_grad():
+                images = images.detach().requires_grad_()
+                scores = model(images)
+                if index == 0:
+                    labels = checked_labels(y, scores)
+                (gradient,) = torch.autograd.grad(_loss(scores, labels), images)
+            gradient = batch_last(gradient).float().nan_to_num_()
+
+            if early_stop and index % _CHECK_EVERY == 0:
+                done = _fooled(scores, labels)
+                if plan is not None and done.any():
+                    # The model saw what the plan roughly delivers. Only its repair counts.
+                    hopeful = done.nonzero()[:, 0]
+                    repaired = ball.select(hopeful).repair(plan.select(hopeful))
+                    done[hopeful] = _fooled(model(repaired), labels[hopeful])
+                    attacked[active[hopeful]] = repaired
+                if done.all():
+                    return attacked
+                if done.any():
+                    keep = done.logical_not().nonzero()[:, 0]
+                    active, labels, gradient = active[keep], labels[keep], gradient.index_select(-1, keep)
+                    ball, plan = ball.select(keep), plan and plan.select(keep)
+
+            largest = gradient.abs().amax(PIXELS).clamp_(min=torch.finfo(torch.float32).tiny)
+            with torch.autocast(x.device.type, enabled=False):
+                plan = step(ball, plan, gradient.div_(largest), step_size)
+            images = ball.images(plan.image)
+        assert plan is not None
+        attacked[active] = ball.repair(plan)
+        return attacked
+
+
+def _loss(scores: Tensor, labels: Tensor) -> Tensor:
+    """logsumexp(wrong logits) − true logit, at a temperature that follows the spread of the logits.
+
+    At a fixed one, the small scores of a Lipschitz network would weigh all wrong classes alike.
+    """
+    logits, own = as_logits(scores).float(), labels[:, None]
+    logits = logits * (_SHARPNESS / logits.detach().std(1, keepdim=True).clamp(min=1e-12))
+    return logits.scatter(1, own, -torch.inf).logsumexp(1).sum() - logits.gather(1, own).sum()
+
+
+def _fooled(scores: Tensor, labels: Tensor) -> Tensor:
+    """Whether a wrong class leads by more than another batch size or precision could take back."""
+    logits = as_logits(scores)
+    return margins(logits, labels) < -1e-4 * logits.abs().amax(1) - 1e-6
