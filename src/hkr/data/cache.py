@@ -89,8 +89,13 @@ def require_space(size: int, subject: object) -> None:
 
 def _write(file: IO[bytes], chunks: Iterable[np.ndarray]) -> tuple[tuple[int, ...], np.dtype]:
     # Plain writes: on a full disk they raise an error, where a write through a map kills the process.
-    count = 0
+    count, dtype = 0, None
     for chunk in chunks:
+        if count and chunk.dtype != dtype:
+            raise InputError(
+                "The splits hold pixels of different types: save them all as uint8, or all as floats."
+            )
+        dtype = chunk.dtype
         file.write(chunk.tobytes())
         count += len(chunk)
     if not count:

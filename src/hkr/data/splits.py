@@ -7,6 +7,7 @@ import numpy as np
 import pydantic
 
 from hkr.data.sources import Source
+from hkr.errors import InputError
 
 TRAIN, VAL, TEST = range(3)
 SPLIT_NAMES = {
@@ -47,8 +48,17 @@ class SplitSource(Source):
     ) -> tuple[list[np.ndarray], list[str]]:
         """The training, validation and test indices, and notes. `given` marks the data's own splits."""
         given = np.full(len(labels), TRAIN) if given is None else given
-        train, val, test = (np.flatnonzero(given == part) for part in (TRAIN, VAL, TEST))
+        train, val, test = (np.flatnonzero((given == part) & (labels >= 0)) for part in (TRAIN, VAL, TEST))
         notes = []
+        if unlabelled := int((labels < 0).sum()):
+            notes.append(f"Samples without a label were left out: {unlabelled:,} in all.")
+        classes = np.unique(labels[labels >= 0])
+        if len(classes) < 2 or not len(train):
+            raise InputError("Training needs samples of two classes or more.")
+        if len(classes) > len(labels) / 2:
+            raise InputError(
+                f"{len(labels):,} samples have {len(classes):,} different labels: these are not classes."
+            )
         if len(val) and not len(test):
             val, test = test, val
             notes.append("The data has no test split, so its validation split is the test split.")
@@ -56,7 +66,7 @@ class SplitSource(Source):
             train, test = self._carve(train, labels, self.test_fraction, 0.2, 10_000)
         if not len(val):
             train, val = self._carve(train, labels, self.val_fraction, 0.1, 5_000)
-        if untested := len(np.setdiff1d(labels, labels[test])):
+        if untested := len(np.setdiff1d(classes, labels[test])):
             notes.append(f"{untested} of the classes have no test sample.")
         return [train, val, test], notes
 

@@ -109,7 +109,8 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
             if isinstance(source, Image.Image):
                 image = source
             else:
-                file = stack.enter_context(source.open("rb")) if isinstance(source, zipfile.Path) else source
+                # Given a name, Pillow maps an uncompressed TIFF, and scrambles it if it is also rotated.
+                file = stack.enter_context((Path(source) if isinstance(source, str) else source).open("rb"))
                 image = stack.enter_context(Image.open(file, formats=FORMATS))
             limits.check(prod(image.size), limits.IMAGE_PIXELS, "it", "pixels")
             yield ImageOps.exif_transpose(image) if image is source else image

@@ -1,0 +1,178 @@
+"""New samples for a trained model, in order and in constant memory."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hkr.data.arrays.convert import as_batch, converted
+from hkr.data.arrays.files import Part
+from hkr.data.images.decode import decode_all
+from hkr.data.inputs import Pictures, Tabular, identify
+from hkr.data.labels import distinct, key, match, some
+from hkr.data.options import ReadOptions
+from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Preprocessing
+from hkr.data.samples import Samples
+from hkr.data.tables.preprocessing import NumericFeature, TablePreprocessing
+from hkr.errors import InputError
+
+log = logging.getLogger("hkr")
+
+Labelled = tuple[np.ndarray, np.ndarray] | None
+
+
+class Reading(Iterator[Samples]):
+    """Chunks of samples. `total` is how many samples there are, when that is known beforehand."""
+
+    def __init__(self, chunks: Iterator[Samples], total: int | None) -> None:
+        self._chunks, self.total = chunks, total
+
+    def __next__(self) -> Samples:
+        return next(self._chunks)
+
+
+def read(
+    raw: Any, preprocessing: Preprocessing, classes: Sequence[str] = (), options: ReadOptions | None = None
+) -> Reading:
+    """Apply a run's preprocessing to a folder, a file, an array, a data frame or PIL images."""
+    options = options or ReadOptions()
+    return read_identified(identify(raw, options.label), preprocessing, classes, options)
+
+
+def read_identified(
+    given: Pictures | Tabular | Part,
+    preprocessing: Preprocessing,
+    classes: Sequence[str],
+    options: ReadOptions,
+) -> Reading:
+    if isinstance(given, Pictures):
+        if not isinstance(preprocessing, ImagePreprocessing) or preprocessing.shape[0] not in (1, 3):
+            raise InputError(
+                "This model was not trained on grey or colour pixels, so it cannot take image files."
+            )
+        return _pictures(given, preprocessing, classes)
+    if isinstance(given, Part):
+        if isinstance(preprocessing, TablePreprocessing):
+            return _table(
+                as_frame(given, preprocessing.columns, preprocessing.label),
+                preprocessing,
+                classes,
+                ReadOptions(),
+            )
+        return _array(given, preprocessing, classes, options)
+    if isinstance(preprocessing, ImagePreprocessing) or len(preprocessing.shape) > 1:
+        raise InputError(
+            f"This model takes images or arrays of shape {preprocessing.shape}, and not a table."
+        )
+    return _table(given.raw, preprocessing, classes, options)
+
+
+def _sliced(
+    chunks: Iterator[np.ndarray], ids: np.ndarray, labelled: Labelled, preprocessing: Preprocessing
+) -> Iterator[Samples]:
+    start = 0
+    for chunk in chunks:
+        rows = slice(start, start := start + len(chunk))
+        labels, names = (None, None) if labelled is None else (labelled[0][rows], labelled[1][rows])
+        yield Samples(chunk, labels, ids[rows], bounds=preprocessing.bounds, label_names=names)
+
+
+def _pictures(given: Pictures, preprocessing: ImagePreprocessing, classes: Sequence[str]) -> Reading:
+    """An image's label is the first folder above it that is named after a class."""
+    labelled = None
+    if given.root is not None:
+        known = set(map(key, classes))
+        parents, which = distinct([name.rpartition("/")[0] for name in given.ids])
+        names = [
+            next((part for part in parent.split("/") if key(part) in known), parent.rpartition("/")[2])
+            for parent in parents
+        ]
+        if known.intersection(map(key, names)):
+            labelled = match(names, which, classes)
+    chunks = decode_all(given.sources, preprocessing)
+    return Reading(_sliced(chunks, np.array(given.ids, object), labelled, preprocessing), len(given.ids))
+
+
+def _array(
+    given: Part,
+    preprocessing: ImagePreprocessing | ArrayPreprocessing,
+    classes: Sequence[str],
+    options: ReadOptions,
+) -> Reading:
+    part = Part(as_batch(given.x, preprocessing.shape), given.y, given.ids)
+    labels, ids, labelled = part.labels(), part.names(), None
+    if labels is not None:
+        names, which = distinct(labels)
+        # Where no class is called by a number, an integer can only be a class's position.
+        if labels.dtype.kind in "iu" and not any(name.lstrip("-").isdigit() for name in classes):
+            names = [classes[int(name)] if 0 <= int(name) < len(classes) else name for name in names]
+        labelled = match(names, which, classes)
+    chunks, count = converted(part.x, preprocessing, options.pixel_range), part.x.shape[0]
+    return Reading(_sliced(chunks, np.arange(count) if ids is None else ids, labelled, preprocessing), count)
+
+
+def as_frame(given: Part, columns: Sequence[str], label: str | None) -> Any:
+    """An array for a table model holds the training file's columns in their order, less the label."""
+    import pandas as pd
+
+    part = Part(as_batch(given.x, (len(columns),)), given.y)
+    if part.x.shape[1:] != (len(columns),):
+        raise InputError(
+            f"{part.x.name} has the shape {given.x.shape}: give a table, or an array with the "
+            f"{len(columns)} columns of the training file ({some(columns)})."
+        )
+    frame = pd.DataFrame(part.x.whole(), columns=list(columns))
+    return frame if part.y is None or label is None else frame.assign(**{label: part.labels()})
+
+
+def _table(
+    raw: Any,
+    preprocessing: TablePreprocessing | ArrayPreprocessing,
+    classes: Sequence[str],
+    options: ReadOptions,
+) -> Reading:
+    from hkr.data.tables.cells import Cells
+    from hkr.data.tables.encode import Encoder
+
+    table = Cells(
+        raw, preprocessing.columns if isinstance(preprocessing, TablePreprocessing) else (), options
+    )
+    if isinstance(preprocessing, ArrayPreprocessing):
+        label = table.require(options.label) if options.label else table.find("label")
+        preprocessing = _by_position([name for name in table.names if name != label], label, preprocessing)
+    label = (
+        table.require(options.label)
+        if options.label
+        else preprocessing.label and table.find(preprocessing.label)
+    )
+    encoder = Encoder(table, preprocessing)
+
+    def chunks() -> Iterator[Samples]:
+        for chunk in table.chunks():
+            labelled = match(*chunk.text(label), classes) if label else None
+            yield from _sliced(encoder.inputs(chunk), encoder.ids(chunk), labelled, preprocessing)
+        if encoder.empty_cells:
+            log.warning("Empty cells were filled with the training mean: %d in all.", encoder.empty_cells)
+        for name, count in encoder.unknown_categories.items():
+            log.warning(
+                "Column '%s' has categories that the model does not know, in %d of the rows.", name, count
+            )
+
+    return Reading(chunks(), table.grid.rows)
+
+
+def _by_position(names: list[str], label: str | None, vectors: ArrayPreprocessing) -> TablePreprocessing:
+    """A model of plain vectors knows no column names, so it takes a table's columns in order."""
+    (width,) = vectors.shape
+    if len(names) != width:
+        raise InputError(
+            f"The model takes {width} numbers a sample, and the table has the columns {some(names)}."
+        )
+    if all(name.lstrip("-").replace(".", "", 1)[:1].isdigit() for name in names) and names != list(
+        map(str, range(width))
+    ):
+        raise InputError("The table's first row holds numbers: it needs a header that names the columns.")
+    statistics = zip(names, vectors.mean or (0,) * width, vectors.scale or (1,) * width, strict=True)
+    features = tuple(NumericFeature(name=name, mean=mean, scale=scale) for name, mean, scale in statistics)
+    return TablePreprocessing(numeric=features, label=label)

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+import torch
+
+import hkr.data
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("HKR_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def read_all():
+    """`hkr.data.read` with its chunks joined: inputs, ids and label names."""
+
+    def read(raw, preprocessing, classes=(), **options):
+        chunks = list(hkr.data.read(raw, preprocessing, classes, hkr.data.ReadOptions(**options)))
+        labelled = chunks[0].label_names is not None
+        return (
+            torch.cat([chunk.inputs() for chunk in chunks]).numpy(),
+            [name for chunk in chunks for name in chunk.ids],
+            np.concatenate([chunk.label_names for chunk in chunks]).tolist() if labelled else None,
+        )
+
+    return read
