@@ -78,6 +78,7 @@ WRITERS = {
     "unicode.txt": lambda f, p: f.to_csv(p, index=False, sep="\t", encoding="utf-16"),
     "indexed.csv": lambda f, p: f.to_csv(p, na_rep="N/A", date_format="%d %b %Y"),
     "money.csv": lambda f, p: f.assign(income=f["income"].map("${:,.2f}".format)).to_csv(p, index=False),
+    "ledger.csv": lambda f, p: f.assign(dose=f["dose"].map(lambda v: f"({-v})" if v < 0 else v)).to_csv(p),
     "shouting.CSV": lambda f, p: shouting(f).to_csv(p, index=False),
     "titled.csv": with_title,
     "typed.parquet": lambda f, p: f.astype({"town": "category"}).to_parquet(p),
@@ -211,6 +212,11 @@ def test_a_workbook_that_would_fill_the_memory_is_refused(tmp_path, monkeypatch)
         archive.writestr("xl/sharedStrings.xml", " " * 20_000)
     path.write_bytes(packed.getvalue())
     with pytest.raises(InputError, match="bytes, past the limit"):
+        load(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("xl/sharedStrings.xml", f"<si><t>{'x' * 2_000}</t></si>")
+        archive.writestr("xl/worksheets/sheet1.xml", '<c r="A1" t="s"><v>0</v></c>' * 6)
+    with pytest.raises(InputError, match="bytes of text, past the limit"):
         load(path)
 
 

@@ -21,7 +21,7 @@ def tidy(name: str) -> str:
 
 def key(name: str) -> str:
     """Equal for two spellings of one name."""
-    return tidy(name).casefold()
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
 def some(names: Sequence[object], shown: int = 5) -> str:

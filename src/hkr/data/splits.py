@@ -1,11 +1,13 @@
 """Seeded, stratified splits."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
 import pydantic
 
+from hkr.data.labels import some
 from hkr.data.sources import Source
 from hkr.errors import InputError
 
@@ -44,7 +46,7 @@ class SplitSource(Source):
     val_fraction: Fraction | None = None
 
     def split(
-        self, labels: np.ndarray, given: np.ndarray | None = None
+        self, labels: np.ndarray, classes: Sequence[str], given: np.ndarray | None = None
     ) -> tuple[list[np.ndarray], list[str]]:
         """The training, validation and test indices, and notes. `given` marks the data's own splits."""
         given = np.full(len(labels), TRAIN) if given is None else given
@@ -52,7 +54,6 @@ class SplitSource(Source):
         notes = []
         if unlabelled := int((labels < 0).sum()):
             notes.append(f"Samples without a label were left out: {unlabelled:,} in all.")
-        classes = np.unique(labels[labels >= 0])
         if len(classes) < 2 or not len(train):
             raise InputError("Training needs samples of two classes or more.")
         if len(classes) > len(labels) / 2:
@@ -66,8 +67,8 @@ class SplitSource(Source):
             train, test = self._carve(train, labels, self.test_fraction, 0.2, 10_000)
         if not len(val):
             train, val = self._carve(train, labels, self.val_fraction, 0.1, 5_000)
-        if untested := len(np.setdiff1d(classes, labels[test])):
-            notes.append(f"{untested} of the classes have no test sample.")
+        if untested := [classes[index] for index in np.setdiff1d(labels[train], labels[test])]:
+            notes.append(f"These classes have no test sample: {some(untested)}.")
         return [train, val, test], notes
 
     def _carve(

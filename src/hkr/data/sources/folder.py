@@ -40,7 +40,7 @@ class Folder(SplitSource):
         channels, height, width = preprocessing.shape
         notes.append(f"Images are read as {height}x{width} {'grey' if channels == 1 else 'colour'} pixels.")
         samples = Samples(pixels, labels[readable], ids[readable], bounds=preprocessing.bounds)
-        (train, val, test), split_notes = self.split(labels[readable], np.array(given)[readable])
+        (train, val, test), split_notes = self.split(labels[readable], classes, np.array(given)[readable])
         splits = samples.subset(train), samples.subset(val), samples.subset(test)
         return Dataset(*splits, classes, preprocessing, (*notes, *split_notes))
 

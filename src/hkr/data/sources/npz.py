@@ -35,7 +35,7 @@ class Npz(SplitSource):
             ids.append(np.arange(len(labels)) if part.ids is None else part.names())
         labels, classes = collected.finish()
         (train, val, test), notes = self.split(
-            labels, np.repeat(list(parts), [array.shape[0] for array in arrays])
+            labels, classes, np.repeat(list(parts), [array.shape[0] for array in arrays])
         )
         training = np.zeros(len(labels), bool)
         training[train] = True

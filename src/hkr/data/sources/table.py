@@ -53,7 +53,7 @@ class Table(SplitSource, TableOptions):
         collected = Labels(f"The label column '{label}'")
         fit.survey(lambda chunk: collected.add(*chunk.text(label)))
         labels, classes = collected.finish()
-        (train, val, test), notes = self.split(labels)
+        (train, val, test), notes = self.split(labels, classes)
         training = np.zeros(len(labels), bool)
         training[train] = True
         columns = tuple(name for name in table.names if name != label)

@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from hkr.data import limits
 from hkr.data.labels import key, some
 from hkr.data.options import TableOptions
-from hkr.data.tables import formats
+from hkr.data.tables import formats, workbook
 from hkr.data.tables.header import column_names
 from hkr.errors import InputError, did_you_mean
 
 _OPENERS = {".parquet": formats.open_parquet, ".pq": formats.open_parquet}
-_OPENERS |= dict.fromkeys((".xlsx", ".xlsm"), formats.open_workbook)
+_OPENERS |= dict.fromkeys((".xlsx", ".xlsm"), workbook.open_workbook)
 _OPENERS |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), formats.open_text)
 
 

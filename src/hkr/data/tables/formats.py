@@ -1,10 +1,8 @@
-"""CSV, TSV, Parquet, workbooks and data frames, each as a header and batches of columns."""
+"""CSV, TSV, Parquet and data frames, each as a header and batches of columns."""
 
 import csv
 import io
 import itertools
-import re
-import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +10,6 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from hkr.data import limits
-from hkr.data.labels import key, some
 from hkr.data.options import TableOptions
 from hkr.data.tables.header import ROWS_SEARCHED, find_header
 from hkr.errors import InputError
@@ -110,41 +107,10 @@ def open_parquet(path: Path, expected: Collection[str], options: TableOptions) -
     return Grid(names, batches, rows=metadata.num_rows)
 
 
-def open_workbook(path: Path, expected: Collection[str], options: TableOptions) -> Grid:
-    import python_calamine as calamine
-
-    try:
-        _check_workbook_size(path)
-        with calamine.CalamineWorkbook.from_path(path) as book:
-            names = [name for name in book.sheet_names if key(options.sheet or name) == key(name)]
-            if not names:
-                raise InputError(f"{path} has no sheet '{options.sheet}', only {some(book.sheet_names)}.")
-            best = None
-            for sheet in map(book.get_sheet_by_name, names):
-                top = [list(map(_cell_text, row)) for row in sheet.to_python(nrows=ROWS_SEARCHED)]
-                if (header := find_header(top, expected)) and (
-                    best is None or header.matches > best[0].matches
-                ):
-                    best = header, sheet
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} cannot be read as a workbook: {error}.") from None
-    if best is None:
-        raise InputError(f"{path} holds no table.")
-    header, sheet = best
-    first_row = (sheet.start or (0, 0))[0] + header.row + 1
-
-    def batches() -> Iterator[list[pa.Array]]:
-        rows = itertools.islice(sheet.iter_rows(), first_row, None)
-        while chunk := list(itertools.islice(rows, limits.chunk_rows(8 * header.width))):
-            yield [_mixed_column(cells) for cells in zip(*chunk, strict=True)][-header.width :]
-
-    return Grid(header.cells, batches, first_row + 1, sheet.height - header.row - 1, decimal_point=False)
-
-
 def open_frame(frame: Any) -> Grid:
     def column(series: Any) -> pa.Array:
         if series.dtype == object:
-            return _mixed_column(series.where(series.notna(), "").tolist())
+            return mixed_column(series.where(series.notna(), "").tolist())
         array = pa.array(series, from_pandas=str(series.dtype) not in ("float32", "float64"))
         return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
@@ -162,33 +128,13 @@ def _undecodable(path: Path, encoding: str, options: TableOptions) -> InputError
     )
 
 
-def _check_workbook_size(path: Path) -> None:
-    """Calamine holds a sheet as one dense grid, so a single far cell can ask for any amount of memory."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        limits.check(size, limits.UNPACKED_BYTES, f"{path}, unpacked,", "bytes")
-        for name in archive.namelist():
-            if "worksheets/" not in name:
-                continue
-            columns, rows, tail = 0, 0, b""
-            with archive.open(name) as sheet:
-                while block := sheet.read(BLOCK_BYTES):
-                    # Only cells with content count: a formatted, empty one closes itself.
-                    cells = re.findall(rb"""\sr=["']([A-Z]{1,3})(\d+)["'][^>/]*>""", tail + block)
-                    for letters in {cell[0] for cell in cells}:
-                        columns = max(columns, sum((c - 64) * 26**i for i, c in enumerate(reversed(letters))))
-                    rows = max([rows, *map(int, {cell[1] for cell in cells})])
-                    tail = block[-256:]
-                    limits.check(rows * columns, limits.SHEET_CELLS, f"A sheet of {path}", "cells")
-
-
-def _mixed_column(cells: Sequence[Any]) -> pa.Array:
+def mixed_column(cells: Sequence[Any]) -> pa.Array:
     if all(type(cell) is float or cell == "" for cell in cells):
         return pa.array([None if cell == "" else cell for cell in cells], pa.float64())
-    return pa.array(map(_cell_text, cells), pa.string())
+    return pa.array(map(cell_text, cells), pa.string())
 
 
-def _cell_text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     # A number stays unmistakable as text: 1.234 might be a thousand, and 1.2340 cannot.
     text = str(cell)
     return text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text

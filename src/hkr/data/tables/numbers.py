@@ -23,7 +23,8 @@ def _pattern(mark: str) -> str:
     plain = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+(?:[{mark}]\d*)?"
     before = rf"(?:{sign}?(?:{money}{space}?)?|{money}{space}?{sign})"
-    return rf"^{before}(?:{plain}|{grouped})(?:{space}?(?:{money}|%))?$"
+    amount = rf"(?:{plain}|{grouped})(?:{space}?(?:{money}|%))?"
+    return rf"^(?:{before}{amount}|\({money}?{amount}\)|{amount}-)$"  # accountants write -5 as (5) or 5-
 
 
 class Numbers(NamedTuple):
@@ -93,6 +94,7 @@ def _parse(column: pa.Array, mark: str) -> Numbers:
     words = pc.utf8_lower(pc.utf8_trim_whitespace(coded.dictionary))
     is_number = _where(words, _pattern(mark) + "|^[-+]?inf(inity)?$")
     digits = pc.replace_substring(pc.if_else(is_number, words, None), "\u2212", "-")
+    digits = pc.replace_substring_regex(digits, r"^\(?(.*)[-)]$", r"-\1")
     digits = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^-+\w{mark}]", ""), ",", ".")
     values = digits.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(_where(words, "%$"), 100, 1)
     text = ~is_number & ~pc.is_in(words, pa.array(_NO_NUMBER)).to_numpy(zero_copy_only=False)
