@@ -10,6 +10,7 @@ from torch import nn
 from hkr.certificates.operator_norms import EPSILON, TINY
 from hkr.certificates.rules import RULES, Shape
 from hkr.nn.architecture import MAX_FEATURES
+from hkr.nn.embedding import MassEmbedding
 from hkr.nn.freezing import freeze
 from hkr.nn.plain import leaves
 
@@ -29,19 +30,22 @@ class LayerBound:
 def lipschitz_bound(network: nn.Module, input_shape: Sequence[int]) -> float:
     """An upper bound on the L2 Lipschitz constant of `freeze(network)` on samples of `input_shape`.
 
-    It is computed in float64 from the weights as they are, and rounded up.
+    It is computed in float64 from the weights as they are, and rounded up. For a network that starts with
+    a `WassersteinEmbedding` it bounds the change of the output per pixel of Wasserstein distance instead.
     """
     return product_bound(layer_bounds(network, input_shape))
 
 
 def layer_bounds(network: nn.Module, input_shape: Sequence[int]) -> list[LayerBound]:
     """Freeze `network` and bound each of its layers, in the order in which they run."""
-    bounds = []
+    bounds: list[LayerBound] = []
     shape = tuple(input_shape)
     with torch.device("cpu"), torch.autocast("cpu", enabled=False):
         for layer in leaves(freeze(network).to("cpu", torch.float64)):
             if not all(weight.isfinite().all() for weight in layer.state_dict().values()):
                 raise ValueError(f"{layer} has weights that are NaN or infinite")
+            if type(layer) is MassEmbedding and bounds:
+                raise ValueError("a WassersteinEmbedding is bounded only as the first layer of a network")
             after = _output_shape(layer, shape)
             constants = RULES[type(layer)](layer, shape, after)
             if not all(map(math.isfinite, constants)):

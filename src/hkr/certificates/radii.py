@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from hkr.certificates.bounds import LayerBound, layer_bounds, product_bound
 from hkr.certificates.operator_norms import EPSILON, TINY
 from hkr.errors import InputError
+from hkr.nn.embedding import MassEmbedding
 
 _VALUES_AT_ONCE = 1 << 20
 
@@ -48,8 +49,8 @@ class Certifier:
         self.bounds = [b for b in layer_bounds(network, input_shape) if type(b.layer) is not nn.Identity]
         self.layers = nn.Sequential(*(bound.layer for bound in self.bounds))
         self.bound = product_bound(self.bounds)
-        self.norm = "l2"
         self.outputs = _count_scores(self.bounds)
+        self.norm = "wasserstein" if type(self.layers[0]) is MassEmbedding else "l2"
         self.gap_bounds = _gap_bounds(self.bounds, self.outputs)
         widest = max(math.prod(shape) for b in self.bounds for shape in (b.input_shape, b.output_shape))
         self._batch_size = max(1, _VALUES_AT_ONCE // widest)
@@ -77,6 +78,8 @@ class Certifier:
         # `error` bounds the distance between the computed values and those of exact arithmetic.
         # It starts as NaN for a sample that is not finite, which then gets the radius 0.
         error = _norms(x) * 0
+        if isinstance(first := self.layers[0], MassEmbedding):
+            error = error.masked_fill(~first.covers(x), math.nan)
         for layer, bound in zip(self.layers, self.bounds, strict=True):
             if bound.error_slope:
                 error = error * bound.lipschitz + bound.error_slope * _norms(x) + bound.error_offset + TINY

@@ -15,7 +15,8 @@ from hkr.certificates.operator_norms import (
     circular_conv_bound,
     matrix_norm_bound,
 )
-from hkr.nn import activations, pooling
+from hkr.certificates.wasserstein import embedding_bound, embedding_error
+from hkr.nn import activations, embedding, pooling
 
 Shape = tuple[int, ...]
 
@@ -60,6 +61,10 @@ def _affine(layer: Any, norm: float, absolute_norm: float, after: Shape) -> Cons
     rounding = (layer.weight[0].numel() + 4) * EPSILON
     bias = 0.0 if layer.bias is None else layer.bias.abs().max().item() * math.sqrt(math.prod(after))
     return Constants(norm, rounding * absolute_norm, rounding * bias)
+
+
+def _embedding(layer: embedding.MassEmbedding, before: Shape, after: Shape) -> Constants:
+    return Constants(embedding_bound(layer), 0.0, embedding_error(layer))
 
 
 def _windows_on_a_pixel(layer: Any, before: Shape) -> int:
@@ -150,6 +155,7 @@ RULES: dict[type[nn.Module], Callable[[Any, Shape, Shape], Constants]] = {
     activations.FullSort: _exact,
     activations.MaxMin: _exact,
     activations.HalfAbs: _exact,
+    embedding.MassEmbedding: _embedding,
     pooling.AvgPool2d: _unit_pool,
     pooling.L2Pool2d: _unit_pool,
     pooling.MaxPool2d: _unit_pool,

@@ -3,6 +3,7 @@
 from hkr.nn.activations import ConstPReLU, FullSort, GroupSort, HalfAbs, MaxMin
 from hkr.nn.architecture import build_network
 from hkr.nn.conv import Conv1d, Conv2d
+from hkr.nn.embedding import WassersteinEmbedding
 from hkr.nn.freezing import freeze
 from hkr.nn.linear import Linear
 from hkr.nn.pooling import AvgPool2d, L2Pool2d, MaxPool2d, PixelUnshuffle
@@ -20,6 +21,7 @@ __all__ = [
     "MaxMin",
     "MaxPool2d",
     "PixelUnshuffle",
+    "WassersteinEmbedding",
     "build_network",
     "freeze",
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from hkr.nn import activations, pooling
+from hkr.nn import activations, embedding, pooling
 
 CONV_ARGUMENTS = (
     *("in_channels", "out_channels", "kernel_size", "stride", "padding"),
@@ -35,6 +35,7 @@ ARGUMENTS: dict[type[nn.Module], tuple[str, ...]] = {
     activations.FullSort: (),
     activations.MaxMin: (),
     activations.HalfAbs: (),
+    embedding.MassEmbedding: ("input_shape", "features", "black"),
     pooling.AvgPool2d: _WINDOW_ARGUMENTS,
     pooling.L2Pool2d: _WINDOW_ARGUMENTS,
     pooling.MaxPool2d: _WINDOW_ARGUMENTS,
