@@ -1,53 +1,34 @@
 """Classifiers whose every prediction comes with a proven robustness radius."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from hkr.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from hkr import attacks, data, nn, transport
-    from hkr.certificates import Certificate, certify, lipschitz_bound
-    from hkr.losses import HingeKRLoss, KRLoss, centre
-    from hkr.nn import freeze
-    from hkr.optim import Muon
-    from hkr.runs import load
-
-__all__ = [
-    "Certificate",
-    "HingeKRLoss",
-    "KRLoss",
-    "Muon",
-    "attacks",
-    "centre",
-    "certify",
-    "data",
-    "freeze",
-    "lipschitz_bound",
-    "load",
-    "nn",
-    "transport",
-]
+    from hkr import attacks as attacks
+    from hkr import data as data
+    from hkr import nn as nn
+    from hkr import transport as transport
+    from hkr.certificates import certify as certify
+    from hkr.certificates import lipschitz_bound as lipschitz_bound
+    from hkr.losses import HingeKRLoss as HingeKRLoss
+    from hkr.losses import KRLoss as KRLoss
+    from hkr.losses import centre as centre
+    from hkr.nn import freeze as freeze
+    from hkr.optim import Muon as Muon
+    from hkr.runs import load as load
 
 # Names load on first use, so that help and mistyped commands answer before torch is imported.
-_MODULE_OF = {
-    "Certificate": "certificates",
-    "certify": "certificates",
-    "lipschitz_bound": "certificates",
-    "HingeKRLoss": "losses",
-    "KRLoss": "losses",
-    "centre": "losses",
-    "freeze": "nn",
-    "Muon": "optim",
-    "load": "runs",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULE_OF:
-        return getattr(importlib.import_module(f"hkr.{_MODULE_OF[name]}"), name)
-    if name in (*__all__, "certificates", "losses"):
-        return importlib.import_module(f"hkr.{name}")
-    raise AttributeError(f"module 'hkr' has no attribute '{name}'")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {
+        "certificates": ["Certificate", "certify", "lipschitz_bound"],
+        "losses": ["HingeKRLoss", "KRLoss", "centre"],
+        "nn": ["freeze"],
+        "optim": ["Muon"],
+        "runs": ["load"],
+        "attacks": [],
+        "data": [],
+        "transport": [],
+    },
+)

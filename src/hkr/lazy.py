@@ -13,6 +13,8 @@ def lazy_exports(
 
     def attribute(name: str) -> Any:
         if name not in modules:
+            if name in names_by_module:
+                return importlib.import_module(f"{package}.{name}")
             raise AttributeError(f"module '{package}' has no attribute '{name}'")
         return getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
 

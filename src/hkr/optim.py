@@ -24,7 +24,9 @@ class Muon(torch.optim.Optimizer):
         momentum: float = 0.9,
         vector_scale: float = 0.2,
         polar_steps: int = 5,
+        polar_dtype: torch.dtype | None = None,
     ) -> None:
+        self.polar_dtype = polar_dtype
         defaults = {"lr": lr, "momentum": momentum, "vector_scale": vector_scale, "polar_steps": polar_steps}
         super().__init__(params, {**defaults, "stacked": False})
 
@@ -61,7 +63,8 @@ class Muon(torch.optim.Optimizer):
     def _matrix_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
         nesterov = torch.stack([p.grad.lerp(self._momentum(p, group), group["momentum"]) for p in parameters])
         matrices = nesterov.flatten(0, -3) if group["stacked"] else nesterov.flatten(2)
-        updates = polar_factor(matrices, group["polar_steps"]).reshape(nesterov.shape)
+        updates = polar_factor(matrices.to(self.polar_dtype), group["polar_steps"])
+        updates = updates.to(nesterov.dtype).reshape(nesterov.shape)
         for parameter, update in zip(parameters, updates, strict=True):
             parameter.addcmul_(update, torch.as_tensor(group["lr"]), value=-1)
 

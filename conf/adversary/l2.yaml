@@ -1,0 +1,4 @@
+name: l2
+eps: 1.0  # in the units of the network's input
+steps: 5
+warmup: 0.3  # the part of training over which eps grows

@@ -1,0 +1,3 @@
+name: hkr_cnn
+loss: hinge_kr
+family: cnn

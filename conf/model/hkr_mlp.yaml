@@ -1,0 +1,3 @@
+name: hkr_mlp
+loss: hinge_kr
+family: mlp

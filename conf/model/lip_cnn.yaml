@@ -1,0 +1,9 @@
+name: lip_cnn
+loss: cross_entropy
+family: cnn
+constraint: spectral
+conv_factor: tight
+activation: relu
+init: random
+optimizer: adam
+lr: 0.003

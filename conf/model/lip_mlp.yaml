@@ -1,0 +1,9 @@
+name: lip_mlp
+loss: cross_entropy
+family: mlp
+constraint: spectral
+conv_factor: tight
+activation: relu
+init: random
+optimizer: adam
+lr: 0.003

@@ -1,0 +1,1 @@
+"""The `hkr` command: one thin module for each subcommand."""

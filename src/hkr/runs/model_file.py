@@ -1,0 +1,65 @@
+"""model.json and model.safetensors: a frozen model with its classes and preprocessing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import nn
+
+from hkr.data import Preprocessing
+from hkr.errors import InputError
+from hkr.files import atomic_path
+from hkr.nn import freeze, plain
+from hkr.runs.folder import MODEL, WEIGHTS, read_mapping, write_json
+from hkr.schema import Record, parse
+
+FORMAT_VERSION = 1
+
+
+class ModelFile(Record):
+    """It holds no bound: a bound is always computed from the weights."""
+
+    format_version: int
+    classes: tuple[str, ...]
+    preprocessing: Preprocessing
+    layers: dict[str, Any]
+
+
+def save_model(folder: Path, model: nn.Module, classes: Sequence[str], preprocessing: Preprocessing) -> None:
+    description = ModelFile(
+        format_version=FORMAT_VERSION,
+        classes=tuple(classes),
+        preprocessing=preprocessing,
+        layers=plain.describe(model),
+    )
+    with atomic_path(folder / WEIGHTS) as partial:
+        partial.write_bytes(safetensors.torch.save(model.state_dict()))
+    write_json(folder / MODEL, description.model_dump(mode="json"))
+
+
+def refuse_newer_format(folder: Path) -> None:
+    version = read_mapping(folder / MODEL).get("format_version") if (folder / MODEL).is_file() else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"The run in {folder} has format version {version}, and this hkr reads up to {FORMAT_VERSION}. "
+            "Upgrade to a newer hkr."
+        )
+
+
+def read_model(folder: Path) -> tuple[nn.Module, ModelFile]:
+    content = read_mapping(folder / MODEL)
+    try:
+        description = parse(ModelFile, content)
+        if description.format_version != FORMAT_VERSION:
+            raise ValueError(f"there is no format version {description.format_version}")
+        model = plain.build(description.layers)
+        model.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()), assign=True)
+        return freeze(model), description
+    except Exception as error:  # Constructors and torch raise all kinds for arguments that make no sense.
+        raise invalid_model(folder, error) from None
+
+
+def invalid_model(folder: Path, cause: Exception | str) -> InputError:
+    reason = f"the key {cause} is missing" if isinstance(cause, KeyError) else " ".join(str(cause).split())
+    return InputError(f"{folder / MODEL} does not describe a model for {WEIGHTS}: {reason[:300]}")

@@ -1,0 +1,29 @@
+"""What a run measured, for reports. Reading it loads no model."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hkr.files import read_columns
+from hkr.runs.folder import CONFIG, METRICS, read_mapping
+
+Table = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Results:
+    path: Path
+    config: dict[str, Any]
+    metrics: dict[str, Any]
+    _tables: dict[str, Table | None] = field(default_factory=dict, repr=False)
+
+    def table(self, name: str) -> Table | None:
+        """The columns of NAME.csv as text, or None if the run has no such file."""
+        if name not in self._tables:
+            path = self.path / f"{name}.csv"
+            self._tables[name] = read_columns(path) if path.is_file() else None
+        return self._tables[name]
+
+
+def read_results(folder: Path) -> Results:
+    return Results(folder, read_mapping(folder / CONFIG), read_mapping(folder / METRICS))

@@ -1,0 +1,45 @@
+"""Random changes of training images: one resampling for all the geometry, then brightness and contrast."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hkr.training.config import AugmentConfig
+
+DRAWS = 7
+
+
+def is_active(settings: AugmentConfig) -> bool:
+    return any(settings.model_dump().values())
+
+
+def augment(images: Tensor, draws: Tensor, settings: AugmentConfig, bounds: tuple[float, float]) -> Tensor:
+    """`draws` holds `DRAWS` numbers for each image, uniform in [−1, 1]."""
+    right, down, turn, zoom, side, brightness, contrast = draws.unbind(1)
+    height, width = images.shape[-2:]
+    # Whole-pixel moves alone keep the images as sharp as those of the test split.
+    whole_pixels = not (settings.rotate or settings.zoom) and settings.shift % 1 == 0
+    moves = torch.stack([right, down]) * (settings.shift + 0.499 * whole_pixels)
+    right, down = moves.round() if whole_pixels else moves
+    angle, scale = turn * math.radians(settings.rotate), 1 + zoom * settings.zoom
+    mirror = torch.where(side < 0, -1.0, 1.0) if settings.flip else 1.0
+    cos, sin = scale * angle.cos(), scale * angle.sin()
+    rows = [
+        cos * mirror,
+        -sin * height / width,
+        2 * right / width,
+        sin * mirror * width / height,
+        cos,
+        2 * down / height,
+    ]
+    grid = F.affine_grid(torch.stack(rows, 1).reshape(-1, 2, 3), list(images.shape), align_corners=False)
+    images = F.grid_sample(
+        images, grid, "nearest" if whole_pixels else "bilinear", "border", align_corners=False
+    )
+    if settings.jitter:
+        gain = (1 + settings.jitter * contrast).reshape(-1, 1, 1, 1)
+        lift = (settings.jitter * (bounds[1] - bounds[0]) / 2 * brightness).reshape(-1, 1, 1, 1)
+        images = torch.addcmul(images.mean((1, 2, 3), keepdim=True) * (1 - gain) + lift, images, gain)
+    return images.clamp_(*bounds)

@@ -1,0 +1,91 @@
+"""Training batches as a function of the seed, the epoch and the step alone.
+
+So a resumed run needs no random state, and every process knows the whole global batch.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+
+from hkr.data import Dataset
+from hkr.errors import InputError
+from hkr.losses import class_weights
+from hkr.training import augment
+from hkr.training.config import TrainConfig
+
+
+class Batch(NamedTuple):
+    """A process's share of a global batch. `weights` give the global class means once DDP averages."""
+
+    inputs: Tensor
+    labels: Tensor
+    weights: Tensor
+
+
+class TrainingBatches(pl.LightningDataModule):
+    """`model.batch_size` is the global batch, whatever the number of processes."""
+
+    def __init__(self, dataset: Dataset, config: TrainConfig) -> None:
+        super().__init__()
+        self.samples, self.labels = dataset.train, np.asarray(dataset.train.labels)
+        self.classes, self.bounds = len(dataset.classes), dataset.preprocessing.bounds
+        self.seed, self.balance, self.augmentation = config.seed, config.model.balance, config.augment
+        self.batch_size = min(int(config.model.batch_size), len(self.labels))
+        self.steps_per_epoch = len(self.labels) // self.batch_size
+        self.augments = augment.is_active(config.augment)
+        if self.augments and self.bounds is None:
+            raise InputError("The augment settings apply to images only.")
+        self._epoch, self._order = -1, np.empty(0, np.int64)
+
+    def train_dataloader(self) -> range:
+        # Lightning may read ahead, so it is given step numbers, and a batch is cut when it is used.
+        return range(self.steps_per_epoch)
+
+    def transfer_batch_to_device(self, step: Any, device: torch.device, dataloader_idx: int) -> Batch:
+        assert self.trainer is not None
+        return self.batch(
+            self.trainer.current_epoch, step, self.trainer.global_rank, self.trainer.world_size, device
+        )
+
+    def batch(self, epoch: int, step: int, rank: int = 0, ranks: int = 1, device: Any = "cpu") -> Batch:
+        if ranks > self.batch_size:
+            raise InputError(f"A batch of {self.batch_size} samples cannot be shared by {ranks} processes.")
+        if epoch != self._epoch:
+            self._epoch, self._order = epoch, self._epoch_order(epoch)
+        rows = self._order[step * self.batch_size : (step + 1) * self.batch_size]
+        share = slice(rank * len(rows) // ranks, (rank + 1) * len(rows) // ranks)
+        labels = torch.from_numpy(self.labels[rows])
+        weights = (class_weights(labels, self.classes) * ranks).float()
+        parts = self.samples.inputs(rows[share]), labels[share], weights[share]
+        batch = Batch(*(_send(part, device) for part in parts))
+        if self.augments and self.bounds is not None:
+            draws = np.random.default_rng([self.seed, epoch, step, 1]).uniform(
+                -1, 1, (len(rows), augment.DRAWS)
+            )
+            mine = _send(torch.from_numpy(draws[share]).float(), device)
+            batch = batch._replace(inputs=augment.augment(batch.inputs, mine, self.augmentation, self.bounds))
+        return batch
+
+    def _epoch_order(self, epoch: int) -> np.ndarray:
+        generator = np.random.default_rng([self.seed, epoch])
+        order = generator.permutation(len(self.labels))
+        if not self.balance:
+            return order
+        # The classes take turns, and a small class repeats, so every batch holds them in equal parts.
+        by_class = np.split(
+            order[self.labels[order].argsort(kind="stable")], np.bincount(self.labels).cumsum()[:-1]
+        )
+        turns = np.stack([np.resize(rows, -(-len(order) // self.classes)) for rows in by_class], axis=1)
+        return generator.permuted(turns, axis=1).ravel()
+
+
+def _send(tensor: Tensor, device: Any) -> Tensor:
+    # A copy from pageable memory would make the host wait for the GPU.
+    return (
+        tensor.pin_memory().to(device, non_blocking=True)
+        if str(device).startswith("cuda")
+        else tensor.to(device)
+    )

@@ -1,0 +1,83 @@
+"""Everything that a run measures on the test split, which nothing was tuned or stopped on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from hkr.data import Dataset
+from hkr.training.assessment import Assessment, capped_by_class
+from hkr.training.config import EvaluationConfig
+from hkr.training.measurements import Measurement, Tables
+
+_GRID = 150
+_POINTS_A_CLASS = 1000
+
+
+def evaluate(
+    test: Assessment, dataset: Dataset, settings: EvaluationConfig, measurements: Sequence[Measurement]
+) -> tuple[dict[str, Any], Tables]:
+    """The content of metrics.json, and the columns of each CSV file."""
+    norm, units = test.certifier.norm, dataset.preprocessing.units
+    metrics: dict[str, Any] = {
+        **test.summary(),
+        "lipschitz_bound": test.certifier.bound,
+        "norm": norm,
+        "units": units if norm == "l2" else "pixels moved per unit of image mass",
+        "classes": list(dataset.classes),
+        "test_samples": len(test.samples),
+        "per_class": _per_class(test, dataset.classes),
+        "notes": list(dataset.notes),
+    }
+    tables = {"predictions": test.predictions(dataset.classes)}
+    for measurement in measurements:
+        metrics.update(measurement.on_test_assessed(test, tables))
+    if metrics.get("wasserstein_samples", len(test.samples)) < len(test.samples):
+        metrics["notes"].append(
+            f"KR and W1 are those of a subsample of {metrics['wasserstein_samples']:,} test samples."
+        )
+    if settings.baseline:
+        from hkr.training.baseline import fit_baseline
+
+        linear, fitted_on = fit_baseline(dataset)
+        baseline = Assessment.of(linear, dataset.preprocessing.shape, test.samples)
+        metrics.update(baseline=baseline.summary(), baseline_units=units)
+        tables["baseline"] = baseline.predictions(dataset.classes)
+        if fitted_on < len(dataset.train):
+            metrics["notes"].append(
+                f"The linear baseline was fitted on a subsample of {fitted_on:,} training samples."
+            )
+    if dataset.preprocessing.shape == (2,):
+        tables.update(_level_map(test, dataset.classes))
+    return metrics, tables
+
+
+def _per_class(test: Assessment, classes: Sequence[str]) -> list[dict[str, Any]]:
+    counts, radii = np.bincount(test.labels), test.class_means(test.radii)
+    return [
+        {
+            "name": classes[index],
+            "count": int(counts[index]),
+            "accuracy": accuracy,
+            "mean_radius": radii[index],
+        }
+        for index, accuracy in test.class_means(test.correct).items()
+    ]
+
+
+def _level_map(test: Assessment, classes: Sequence[str]) -> Tables:
+    rows = capped_by_class(test.labels, _POINTS_A_CLASS)
+    points = test.samples.inputs(rows)
+    low, high = points.aminmax(dim=0)
+    border = 0.1 * (high - low) + 1e-3
+    xs, ys = (
+        torch.linspace(a, b, _GRID)
+        for a, b in zip((low - border).tolist(), (high + border).tolist(), strict=True)
+    )
+    grid = torch.cartesian_prod(ys, xs).flip(1)
+    levels = test.certifier(grid)
+    return {
+        "levels": {"x": grid[:, 0], "y": grid[:, 1], "score": levels.score, "prediction": levels.prediction},
+        "points": {"x": points[:, 0], "y": points[:, 1], "label": [classes[i] for i in test.labels[rows]]},
+    }

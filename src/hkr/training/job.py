@@ -1,0 +1,82 @@
+"""One training job: source, preprocessing, training, frozen model, certificates, run folder, report."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hkr import data, reports
+from hkr.files import write_columns
+from hkr.runs import folder as run_folder
+from hkr.runs.model_file import save_model
+from hkr.schema import parse
+from hkr.training.assessment import Assessment
+from hkr.training.auto import resolve_auto
+from hkr.training.config import TrainConfig
+from hkr.training.evaluation import evaluate
+from hkr.training.fit import Training
+from hkr.training.processes import is_first_process
+from hkr.training.resuming import folder_to_resume
+from hkr.training.tracking import log_results, tracking
+
+log = logging.getLogger("hkr")
+
+
+def train(settings: Mapping[str, Any]) -> Path | None:
+    """Run the job that a composed config describes, and return its finished run folder.
+
+    When a launcher such as torchrun starts several processes, only the first writes; the others get None.
+    """
+    config, is_writer = parse(TrainConfig, settings), is_first_process()
+    folder, reuse = config.out, {"resume": config.resume, "overwrite": config.overwrite}
+    if folder and is_writer:
+        run_folder.check_usable(folder, **reuse)
+    dataset = data.load(config.data)
+    config = resolve_auto(config, dataset)
+    record = _record(config)
+    if config.resume:
+        folder = folder_to_resume(folder, record)
+        if run_folder.is_finished(folder):
+            log.info("The run in %s is already finished.", folder)
+            return folder if is_writer else None
+    training = Training(config, dataset)
+    if not is_writer:
+        training.fit((folder or Path()) / run_folder.CHECKPOINT)
+        return None
+    for note in dataset.notes:
+        log.info(note)
+    folder = folder or run_folder.create_new(f"{config.model.name}_{config.data['source']}")
+    with run_folder.claim(folder, record, **reuse), tracking(config, folder) as logger:
+        seconds = training.fit(folder / run_folder.CHECKPOINT, logger)
+        metrics = _write_results(folder, training, seconds)
+        if config.evaluation.report:
+            reports.write_report(folder)
+        if logger:
+            log_results(logger, metrics, folder)
+    return folder
+
+
+def _record(config: TrainConfig) -> dict[str, Any]:
+    """What config.yaml holds: all that decides the result, with paths that work from any folder."""
+    record = config.model_dump(mode="json", exclude={"out", "resume", "overwrite"})
+    record["model"]["lam"] = config.model.lam  # JSON has no infinity
+    for key in ("path", "root"):
+        if isinstance(record["data"].get(key), str):
+            record["data"][key] = str(Path(record["data"][key]).expanduser().absolute())
+    return record
+
+
+def _write_results(folder: Path, training: Training, seconds: float) -> dict[str, Any]:
+    dataset, history = training.dataset, training.module.history
+    test = Assessment.of(training.module.network, dataset.preprocessing.shape, dataset.test)
+    save_model(folder, test.model, dataset.classes, dataset.preprocessing)
+    metrics, tables = evaluate(test, dataset, training.config.evaluation, training.measurements)
+    metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
+    columns = dict.fromkeys(key for row in history for key in row)
+    tables["history"] = {key: [row.get(key) for row in history] for key in columns}
+    for name, table in tables.items():
+        write_columns(folder / f"{name}.csv", table)
+    run_folder.write_json(folder / run_folder.METRICS, metrics)
+    return metrics

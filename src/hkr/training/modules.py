@@ -1,0 +1,149 @@
+"""The LightningModules. The CE and 1LIP variants differ only in their layers, and hKR in its loss too."""
+
+import math
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+import hkr.nn
+from hkr.attacks.scores import Bounds
+from hkr.errors import InputError
+from hkr.losses import HingeKRLoss
+from hkr.nn.plain import leaves
+from hkr.optim import Muon
+from hkr.training.adversary import attack_batch
+from hkr.training.config import TrainConfig
+from hkr.training.datamodule import Batch
+
+_STEPS_BETWEEN_GPU_CHECKS = 100
+
+
+class Classifier(pl.LightningModule):
+    """Trains `network` on the class-balanced mean of a loss, and keeps the curves in `history`."""
+
+    loss_sum: Tensor
+
+    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None = None) -> None:
+        super().__init__()
+        if config.adversary.name == "wasserstein" and bounds is None:
+            raise InputError("adversary=wasserstein moves pixel mass, so it needs images.")
+        self.network = network
+        self.config, self.settings, self.bounds = config, config.model, bounds
+        self.history: list[dict[str, float]] = []
+        self.channels_last = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
+        self.register_buffer("loss_sum", torch.zeros(()), persistent=False)
+        self.steps_summed, self.total_steps = 0, 1
+
+    def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.network(self._laid_out(x))
+
+    @property
+    def progress(self) -> float:
+        """The part of training that is done, at the middle of the present step."""
+        return (self.global_step + 0.5) / self.total_steps
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        if self.settings.optimizer == "adam":
+            return torch.optim.Adam(self.parameters(), self.settings.lr, fused=True)
+        in_bfloat16 = self.trainer.precision == "bf16-mixed" or has_fast_bfloat16(self.device)
+        return Muon.for_network(
+            self, lr=self.settings.lr, polar_dtype=torch.bfloat16 if in_bfloat16 else None
+        )
+
+    def on_train_start(self) -> None:
+        self.total_steps = max(1, int(self.trainer.estimated_stepping_batches))
+
+    def training_step(self, batch: Batch, step: int) -> Tensor:
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.settings.lr * learning_rate_factor(self.settings.schedule, self.progress)
+        x = batch.inputs
+        if self.config.adversary.name != "none":
+            seed = hash((self.config.seed, self.current_epoch, step, self.global_rank)) % 2**32
+            x = attack_batch(self, x, batch.labels, self.config.adversary, self.bounds, self.progress, seed)
+        loss = (self.sample_losses(x, batch.labels) * batch.weights).sum()
+        self.loss_sum += loss.detach()
+        self.steps_summed += 1
+        if self.device.type == "cpu" or self.steps_summed % _STEPS_BETWEEN_GPU_CHECKS == 0:
+            self._stop_if_diverged(self.loss_sum.item())
+        return loss
+
+    def finish_epoch(self) -> dict[str, float]:
+        """Add this epoch's row to the history, and return it for callbacks to fill."""
+        loss = float(self.trainer.strategy.reduce(self.loss_sum.clone())) / max(1, self.steps_summed)
+        self._stop_if_diverged(loss)
+        self.loss_sum.zero_()
+        self.steps_summed = 0
+        self.history.append({"epoch": self.current_epoch + 1, "loss": loss})
+        return self.history[-1]
+
+    # As part of the state dict, the history goes into checkpoints and comes back from spawned processes.
+    def get_extra_state(self) -> Any:
+        return self.history
+
+    def set_extra_state(self, state: Any) -> None:
+        self.history = list(state)
+
+    def _laid_out(self, x: Tensor) -> Tensor:
+        return x.contiguous(memory_format=torch.channels_last) if self.channels_last and x.ndim == 4 else x
+
+    def _stop_if_diverged(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise InputError(
+                f"Training diverged by step {self.global_step + 1}: the loss is {loss}. Lower model.lr."
+            )
+
+
+class CrossEntropyClassifier(Classifier):
+    """The CE variant on free layers, and the 1LIP variant on spectrally normalised ones."""
+
+    def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
+        logits = self(x).float() / (self.settings.temperature or 1)
+        if logits.shape[1] == 1:
+            return F.binary_cross_entropy_with_logits(logits[:, 0], y.float(), reduction="none")
+        return F.cross_entropy(logits, y, reduction="none")
+
+
+class HingeKRClassifier(Classifier):
+    """The hKR variant. With λ = 0 it is the KR classifier, which is centred after training."""
+
+    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None = None) -> None:
+        super().__init__(network, config, bounds)
+        self.loss = HingeKRLoss(float(config.model.lam), float(config.model.margin), config.model.temperature)
+
+    def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
+        if self.settings.margin_warmup:
+            self.loss.margin = float(self.settings.margin) * min(
+                1, self.progress / self.settings.margin_warmup
+            )
+        *body, head = leaves(self.network)
+        if not isinstance(head, nn.Linear):
+            return self.loss.per_sample(self(x).float(), y)
+        x = self._laid_out(x)
+        for layer in body:
+            x = layer(x)
+        with torch.autocast(x.device.type, enabled=False):
+            rows = head.constrained_weight() if isinstance(head, hkr.nn.Linear) else head.weight
+            return self.loss.per_sample(F.linear(x.float(), rows, head.bias), y, rows)
+
+
+MODULES = {"cross_entropy": CrossEntropyClassifier, "hinge_kr": HingeKRClassifier}
+
+
+def learning_rate_factor(schedule: str, progress: float) -> float:
+    if schedule == "linear":
+        return min(progress / 0.05, (1 - progress) / 0.95)
+    if schedule == "one_cycle":
+        return math.sin(math.pi / 2 * min(progress / 0.3, (1 - progress) / 0.7)) ** 2
+    return 1.0
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,58 @@
+"""Lightning's Trainer, as a config describes it."""
+
+import inspect
+import os
+
+import pytorch_lightning as pl
+import torch
+from lightning_fabric.plugins import environments
+
+from hkr.errors import InputError, did_you_mean
+from hkr.training.callbacks import ProgressBar, WholeCheckpoints
+from hkr.training.config import TrainerConfig
+from hkr.training.modules import has_fast_bfloat16
+
+# Below this many multiplications a sample, casting to bfloat16 costs more than it saves.
+_BFLOAT16_FROM = 300_000
+
+_FIXED = {
+    "enable_checkpointing": True,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,
+    "num_sanity_val_steps": 0,
+    "log_every_n_steps": 0,
+}
+_OURS = ("callbacks", "logger", "plugins", "default_root_dir", "barebones", "fast_dev_run", *_FIXED)
+
+
+def make_trainer(config: TrainerConfig, callbacks: list[pl.Callback], work: int) -> pl.Trainer:
+    """`work` is the network's multiplications a sample, which decide on `precision=auto`."""
+    arguments = config.model_dump(exclude={"check_val_every_n_epoch"})
+    known = [key for key in inspect.signature(pl.Trainer).parameters if key not in _OURS]
+    for key in arguments.keys() - known:
+        raise InputError(f"trainer: unknown key '{key}'.{did_you_mean(key, known)}")
+    if config.precision == "auto":
+        on_gpu = config.accelerator != "cpu" and (
+            torch.cuda.is_available() or torch.backends.mps.is_available()
+        )
+        gains = not on_gpu and work >= _BFLOAT16_FROM and has_fast_bfloat16(torch.device("cpu"))
+        arguments["precision"] = "bf16-mixed" if gains else "32-true"
+    if config.strategy == "auto" and (config.devices != 1 or config.num_nodes > 1):
+        # Plain "ddp" would start this program again for each device, and with it a whole sweep.
+        arguments["strategy"] = "ddp" if _launched_externally() or config.num_nodes > 1 else "ddp_spawn"
+    if config.enable_progress_bar:
+        callbacks = [*callbacks, ProgressBar()]
+    try:
+        return pl.Trainer(
+            **arguments, **_FIXED, callbacks=callbacks, logger=False, plugins=[WholeCheckpoints()]
+        )
+    except Exception as error:  # Lightning checks its arguments with many kinds of error.
+        raise InputError(f"trainer: {' '.join(str(error).split())}") from None
+
+
+def _launched_externally() -> bool:
+    return (
+        environments.TorchElasticEnvironment.detect()
+        or environments.SLURMEnvironment.detect()
+        or "LOCAL_RANK" in os.environ
+    )
