@@ -34,7 +34,7 @@ def table():
 
 def test_only_an_empty_cell_has_no_leeway(table, read_all):
     inputs = read_all(pd.DataFrame({"a": [10.0, 12.0], "b": [-0.0, None], "c": "x"}), table)[0]
-    np.testing.assert_allclose(table.leeway(inputs, [1, 0.5]), [[2, 5], [1, np.nan]], rtol=1e-5)
+    np.testing.assert_allclose(table.leeway(inputs, [1, 0.5]), [[2, 5], [1, np.nan]], rtol=2e-5)
 
 
 def test_changes_are_in_the_users_units(table, read_all):

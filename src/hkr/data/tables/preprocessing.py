@@ -79,10 +79,10 @@ class TablePreprocessing(Record):
         radii = np.asarray(radius, np.float64)[:, None]
         reach = np.abs(np.asarray(inputs, np.float64)[:, : len(self.numeric)]) + radii
         # The cell and the moved cell are each rounded: to float64 when read, and to float32 once
-        # standardised. Both allowances are twice the worst case, which covers this line's own rounding.
+        # standardised. Both allowances are twice the worst case, which covers the rounding here too.
         with np.errstate(invalid="ignore"):
             allowed = scale * (radii - 2.0**-22 * reach - 2.0**-148) - 2.0**-51 * np.abs(mean)
-        allowed = np.where(np.isinf(radii), np.inf, np.maximum(allowed, 0))
+            allowed = np.where(np.isinf(radii), np.inf, _floor_to_six_digits(np.maximum(allowed, 0)))
         return np.where(self.observed(inputs), allowed, np.nan)
 
     def changes(self, before: ArrayLike, after: ArrayLike) -> list[FeatureChange]:
@@ -106,3 +106,10 @@ class TablePreprocessing(Record):
                 FeatureChange(feature.name, start, end, float(np.linalg.norm(new[part] - old[part])))
             )
         return changes
+
+
+def _floor_to_six_digits(values: np.ndarray) -> np.ndarray:
+    """Short numbers are easier to read, and quicker to write."""
+    exponent = np.floor(np.log10(np.clip(values, 1e-290, 1e290))) - 5
+    power = 10.0 ** np.abs(exponent)
+    return np.where(exponent < 0, np.floor(values * power) / power, np.floor(values / power) * power)

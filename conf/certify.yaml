@@ -1,0 +1,9 @@
+run: ???  # the run folder
+input: ???  # a folder of images, one image, a table (csv, tsv, parquet, xlsx) or an array (npz, npy)
+out: null  # the CSV file to write; null is a new name under outputs/
+overwrite: false  # whether to replace an existing file
+label: null  # the column or array of labels, if it is not named as in training; labels are optional
+sheet: null  # of a workbook; null is the first that has the model's columns
+encoding: null  # of a text table; null tells UTF-8, UTF-16 and Windows-1252 apart
+decimal: null  # point or comma; needed only when the table does not show which
+pixel_range: null  # black and white in an array of images, such as [0,1]; needed only when in doubt
