@@ -53,13 +53,19 @@ class Attack(Record):
     def radii(self) -> list[float]:
         return sorted(set(self.eps or ()))
 
-    def with_eps(self, model: Classifier, x: Tensor) -> "Attack":
+    def check_fits(self, shape: Sequence[int], bounds: Bounds | None) -> None:
+        if self.norm == "wasserstein" and (bounds is None or len(shape) != 3):
+            raise InputError(f"attack={self.name} moves pixel mass, so it needs a model of images.")
+
+    def with_eps(self, model: Classifier, x: Tensor, bounds: Bounds | None) -> "Attack":
         """Unless given, six round radii that reach about twice the median first-order distance of `x`."""
         if self.eps is not None:
             return self
         if self.norm == "wasserstein":
             return self.model_copy(update={"eps": list(_WASSERSTEIN_EPS)})
         f, gradient = evidence(model, x)
+        if bounds is not None and self.clip:
+            gradient = gradient * torch.where(gradient > 0, x > bounds[0], x < bounds[1])
         reach = f / gradient.flatten(1).norm(p=2 if self.norm == "l2" else 1, dim=1)
         third = float(reach[reach.isfinite() & (reach > 0)].median().nan_to_num(1.0)) / 3
         decade = 10.0 ** math.floor(math.log10(third))
@@ -77,11 +83,10 @@ def run_attack(
     """
     scores = float64_scores(model, x)
     labels = checked_labels(y, scores)
-    if attack.norm == "wasserstein" and (bounds is None or x.ndim != 4):
-        raise InputError(f"attack={attack.name} moves pixel mass, so it needs a model of images.")
+    attack.check_fits(x.shape[1:], bounds)
     standing = as_logits(scores).argmax(dim=1) == labels
     examples, found = x.clone(), scores.new_full((len(x),), torch.nan)
-    for eps in [math.inf] if attack.name == "deepfool" else attack.with_eps(model, x).radii:
+    for eps in [math.inf] if attack.name == "deepfool" else attack.with_eps(model, x, bounds).radii:
         rows = standing.nonzero().squeeze(1)
         if eps == 0 or not len(rows):
             continue

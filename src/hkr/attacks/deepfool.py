@@ -9,6 +9,7 @@ from hkr.attacks.scores import Bounds, Classifier, as_logits, check_inputs, chec
 
 # The attack aims this share of the clean margin past the boundary, so that rounding cannot undo it.
 _CLEARANCE = 1e-4
+_CANDIDATES = 10
 
 
 def deepfool_attack(
@@ -30,23 +31,27 @@ def deepfool_attack(
         examples = x.detach().clone()
         scores = model(examples)
         labels, logits = checked_labels(y, scores), as_logits(scores)
-        margin = margins(logits, labels)
-        lead = torch.zeros_like(logits).scatter(1, labels[:, None], _CLEARANCE * margin[:, None])
         active = (logits.argmax(dim=1) == labels).nonzero().squeeze(1)
+        # The label, then its strongest rivals. foolbox's own choice would configure the root logger.
+        ranked = logits.scatter(1, labels[:, None], torch.inf)
+        candidates = ranked.topk(min(_CANDIDATES, logits.shape[1])).indices
+        lead = torch.zeros_like(candidates, dtype=logits.dtype)
+        lead[:, 0] = _CLEARANCE * margins(logits, labels)
 
         def handicapped(points: Tensor) -> Tensor:
             if free is not None:
                 points = points.where(free[active], points.detach())
-            return as_logits(model(points)) + lead[active]
+            return as_logits(model(points)).gather(1, candidates[active]) + lead[active]
 
         # foolbox would work on the whole batch until its last sample is fooled. One step at a time, only
         # the unfinished samples cost anything.
+        step = L2DeepFoolAttack(steps=1, candidates=None)
         for _ in range(steps):
             if not len(active):
                 break
             start = examples[active]
-            moved = L2DeepFoolAttack(steps=1).run(FoolboxModel(handicapped, bounds), start, labels[active])
+            moved = step.run(FoolboxModel(handicapped, bounds), start, torch.zeros_like(active))
             usable = moved.isfinite().flatten(1).all(dim=1) & (moved != start).flatten(1).any(dim=1)
             examples[active[usable]] = moved[usable]
-            active = active[usable & (handicapped(moved).argmax(dim=1) == labels[active])]
+            active = active[usable & (handicapped(moved).argmax(dim=1) == 0)]
     return examples

@@ -28,16 +28,18 @@ def pull_back(model: Classifier, x: Tensor, labels: Tensor, attacked: Tensor) ->
     return far
 
 
-def nearest_flip(model: Classifier, x: Tensor, labels: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
+def nearest_flip(model: Classifier, x: Tensor, labels: Tensor, free: Tensor) -> Tensor:
     """The nearest point found that differs from `x` only where `free` and is not given the label.
 
     DeepFool's path bends on a curved boundary. It restarts from the sample's projection on the boundary's
-    tangent at the point last reached. Returns the points and their L2 distances, infinite where none flips.
+    tangent at the point last reached. A sample for which nothing is found comes back unchanged.
     """
     best, distance = x, torch.full((len(x),), torch.inf, dtype=torch.float64)
     start = x
     for _ in range(_RESTARTS):
-        reached = pull_back(model, x, labels, deepfool_attack(model, start, labels, free=free))
+        # DeepFool may stop a hair past the boundary: go on a little, then bisect back to a safe clearance.
+        past = x.lerp(deepfool_attack(model, start, labels, free=free), 1.02)
+        reached = pull_back(model, x, labels, past)
         found = judge(model, x, labels, reached).distance
         best, distance = reached.where(per_sample(found < distance, x), best), distance.fmin(found)
         f, gradient = evidence(model, reached, labels)
@@ -45,4 +47,4 @@ def nearest_flip(model: Classifier, x: Tensor, labels: Tensor, free: Tensor) -> 
         height = f + (normal * (x - reached)).flatten(1).sum(dim=1)
         step = (1.02 * height / normal.flatten(1).square().sum(dim=1)).nan_to_num(posinf=0, neginf=0)
         start = x - per_sample(step, x) * normal
-    return best.where(free, x), distance
+    return best.where(free, x)

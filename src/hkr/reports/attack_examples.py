@@ -10,7 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from hkr.reports.canvas import BLUE, GREY, RED, figure
-from hkr.reports.text import printable
+from hkr.reports.text import number, printable
 
 # As in the paper: yellow where a pixel got brighter, cyan where it got darker.
 _CHANGE = LinearSegmentedColormap.from_list("change", ["#00e5ff", "#101418", "#ffe600"], N=255)
@@ -26,6 +26,29 @@ class Block(NamedTuple):
     source: Any
     changed: Any
     captions: Sequence[str] = ()
+
+
+def flip_caption(before: str, after: str | None, distance: float | None = None) -> str:
+    """The two predictions, on one line if they are short, above the distance."""
+    if after is None or after == before:
+        return f"{printable(before)}\nnot flipped"
+    gap = " " if len(before) + len(after) + 3 <= _CAPTION_LIMIT else "\n"
+    names = f"{printable(before)}{gap}→ {printable(after)}"
+    return names if distance is None else f"{names}\n{number(distance, 3)}"
+
+
+def draw_changes(
+    path: Path,
+    blocks: Sequence[Block],
+    bounds: tuple[float, float] | None,
+    changed_name: str = "fooled",
+    mass: bool = False,
+) -> None:
+    """Triplets for images, and curves for anything else."""
+    if blocks[0].source.ndim == 4:
+        draw_triplets(path, blocks, bounds, changed_name, mass)
+    else:
+        draw_signals(path, blocks, changed_name)
 
 
 def draw_triplets(
@@ -67,24 +90,25 @@ def draw_gradients(path: Path, blocks: Sequence[tuple], bounds: tuple[float, flo
     _draw_mosaics(path, models, tiles, ["source", "∇f"], scale, "∇f / max |∇f|")
 
 
-def draw_signals(path: Path, blocks: Sequence[tuple], changed_name: str = "fooled") -> None:
-    """Vectors or signals as curves, a row a sample: before and after, then the difference."""
-    models = [Block(*block) for block in blocks]
-    rows = max(len(block.source) for block in models)
-    with figure(path, (9 * len(models), 0.5 + 1.3 * rows)) as drawing:
-        grid = drawing.subplots(rows, 2 * len(models), squeeze=False, sharex=True)
-        for column, block in enumerate(models):
-            for row, (source, changed) in enumerate(zip(block.source, block.changed, strict=True)):
-                before, after = (np.atleast_2d(np.asarray(s))[:_SIGNAL_CHANNELS].T for s in (source, changed))
-                both, difference = grid[row, 2 * column : 2 * column + 2]
-                both.plot(before, color=GREY, linewidth=1.2)
-                both.plot(after, color=RED, linewidth=1)
-                difference.plot(after - before, color=BLUE, linewidth=1)
-                both.set_ylabel(_caption(block.captions[row]) if block.captions else "", fontsize=8)
-            grid[0, 2 * column].set_title(
-                f"{printable(block.title, 40)}: source (grey), {changed_name} (red)"
-            )
-            grid[0, 2 * column + 1].set_title("difference")
+def draw_signals(
+    path: Path, blocks: Sequence[Block], changed_name: str = "fooled", is_gradient: bool = False
+) -> None:
+    """Vectors or signals as curves, a row a sample: before and after, then the difference or gradient."""
+    rows = max(len(block.source) for block in blocks)
+    with figure(path, (10 * len(blocks), 0.5 + 1.3 * rows)) as drawing:
+        grid = drawing.subplots(rows, 2 * len(blocks), squeeze=False, sharex=True)
+        for column, block in enumerate(blocks):
+            for row, pair in enumerate(zip(block.source, block.changed, strict=True)):
+                before, after = (np.atleast_2d(sample)[:_SIGNAL_CHANNELS].T for sample in pair)
+                left, right = grid[row, 2 * column : 2 * column + 2]
+                left.plot(before, color=GREY, linewidth=1.2)
+                if not is_gradient:
+                    left.plot(after, color=RED, linewidth=1)
+                right.plot(after if is_gradient else after - before, color=BLUE, linewidth=1)
+                left.set_ylabel(_caption(block.captions[row]) if block.captions else "", fontsize=8)
+            key = "source" if is_gradient else f"source (grey) and {changed_name} (red)"
+            grid[0, 2 * column].set_title(f"{printable(block.title, 60)}\n{key}")
+            grid[0, 2 * column + 1].set_title(changed_name if is_gradient else "difference")
 
 
 def _images(batch: Any) -> np.ndarray:

@@ -31,13 +31,16 @@ def hinge_optimum(
     n, m = len(x), len(z)
     cost = _split_costs(pairwise_distances(x, z), 2 * margin)
     split_plan = optimal_plan(_split_masses(n, lam), _split_masses(m, lam), cost)
-    plan = split_plan[:-1, :-1].reshape(2, n, 2, m).sum(axis=(0, 2))
+    plan = split_plan[1:, 1:].reshape(2, n, 2, m).sum(axis=(0, 2))
     return -(plan_cost(plan, x, z) + 2 * margin * (1 - float(plan.sum())))
 
 
 def _split_masses(count: int, lam: float) -> np.ndarray:
-    """Each sample's required mass, then its optional mass, then a reservoir for the other side's unused."""
-    return np.concatenate([np.full(count, 1 / count), np.full(count, lam / 2 / count), [lam / 2]])
+    """A reservoir for the other side's unused mass, then each sample's optional and required mass.
+
+    In the opposite order the simplex is several times slower.
+    """
+    return np.concatenate([[lam / 2], np.full(count, lam / 2 / count), np.full(count, 1 / count)])
 
 
 def _split_costs(distances: np.ndarray, gap: float) -> np.ndarray:
@@ -49,6 +52,6 @@ def _split_costs(distances: np.ndarray, gap: float) -> np.ndarray:
     """
     n, m = distances.shape
     cost = np.full((2 * n + 1, 2 * m + 1), gap, dtype=np.float64)
-    cost[:-1, :-1] = np.tile(distances, (2, 2))
-    cost[:n, -1] = cost[-1, :m] = 2 * cost.max() or 1
+    cost[1:, 1:] = np.tile(distances, (2, 2))
+    cost[-n:, 0] = cost[0, -m:] = 2 * cost.max() or 1
     return cost

@@ -1,0 +1,20 @@
+defaults:
+  - _self_
+  - attack: deepfool
+
+run: ???  # the run folder
+# attack.eps: a radius or a list, such as [0.5,1,2]; by default six that suit the run
+# attack.steps: of the attack, for each radius
+# attack.clip: whether DeepFool (false) and PGD (true) keep examples in the pixel range
+# attack.window: the Wasserstein attacks move mass within a square of this odd size (5)
+input: null  # anything that hkr certify reads; null is the run's test split
+samples: null  # a number, or all; null is 1,000 of the test split, or all of input
+batch_size: null  # null fits it to the size of a sample
+seed: 0  # draws the test samples
+out: null  # the folder to write; null is a new name under outputs/
+overwrite: false  # whether to replace the results in an existing folder
+label: null  # the column or array of labels, if it is not named as in training; labels are optional
+sheet: null  # of a workbook; null is the first that has the model's columns
+encoding: null  # of a text table; null tells UTF-8, UTF-16 and Windows-1252 apart
+decimal: null  # point or comma; needed only when the table does not show which
+pixel_range: null  # black and white in an array of images, such as [0,1]; needed only when in doubt

@@ -1,0 +1,13 @@
+run: ???  # the run folder, or several as [A,B] to compare them on one colour scale
+input: null  # anything that hkr certify reads; null is the run's test split
+samples: null  # a number, or all; null is 8 of the test split, or all of input
+c: null  # in the counterfactual x - c f(x) grad f(x); null picks one for each sample
+batch_size: null  # null fits it to the size of a sample
+seed: 0  # draws the test samples
+out: null  # the folder to write; null is a new name under outputs/
+overwrite: false  # whether to replace the results in an existing folder
+label: null  # the column or array of labels, if it is not named as in training; labels are optional
+sheet: null  # of a workbook; null is the first that has the model's columns
+encoding: null  # of a text table; null tells UTF-8, UTF-16 and Windows-1252 apart
+decimal: null  # point or comma; needed only when the table does not show which
+pixel_range: null  # black and white in an array of images, such as [0,1]; needed only when in doubt

@@ -1,0 +1,152 @@
+"""Explain a run's predictions: the nearest flip found, a counterfactual, and the gradient."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from hkr.attacks.counterfactual import counterfactuals
+from hkr.attacks.deepfool import deepfool_attack
+from hkr.attacks.evaluation import cells, certified_radius, refuse_violations
+from hkr.attacks.nearest import nearest_flip
+from hkr.attacks.output import Gallery, growing_array
+from hkr.attacks.table_rows import flip_rows
+from hkr.attacks.verdict import judge
+from hkr.data import Preprocessing, Samples
+from hkr.data.tables.preprocessing import FeatureChange, NumericFeature, TablePreprocessing
+from hkr.errors import InputError
+from hkr.files import csv_rows
+
+if TYPE_CHECKING:
+    from hkr.runs import Run
+
+ARRAYS = ("flipped", "counterfactual", "gradient")
+_COLUMNS = ("run", "id", "label", "prediction", "radius", "distance", "flipped_prediction")
+_COUNTERFACTUAL_COLUMNS = ("c", "counterfactual_prediction")
+_CHANGE_COLUMNS = ("run", "id", "prediction", "flipped_prediction", "feature", "before", "after", "size")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One sample under one model. Tensors are in the network's units, and `radius` and `distance` in L2."""
+
+    id: str
+    label: str | None
+    prediction: str
+    radius: float | None  # None where the certificate does not cover L2
+    distance: float | None  # None, like `flipped_prediction`, where no flip was found
+    flipped_prediction: str | None
+    c: float
+    counterfactual_prediction: str
+    changes: Sequence[FeatureChange]  # of a table row or a vector, in the user's units
+    source: Tensor
+    flipped: Tensor
+    counterfactual: Tensor
+    gradient: Tensor
+
+
+def named_features(preprocessing: Preprocessing) -> TablePreprocessing | None:
+    """A table's features; a vector's, named by position; or None for images and signals."""
+    if preprocessing.kind == "table":
+        return preprocessing
+    if preprocessing.kind == "image" or len(preprocessing.shape) > 1:
+        return None
+    (width,) = preprocessing.shape
+    statistics = zip(preprocessing.mean or [0.0] * width, preprocessing.scale or [1.0] * width, strict=True)
+    numeric = (NumericFeature(name=f"x[{i}]", mean=m, scale=s) for i, (m, s) in enumerate(statistics))
+    return TablePreprocessing(numeric=tuple(numeric))
+
+
+def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanation]:
+    """Explain what the model predicts for each sample, right or wrong."""
+    x, bounds, table = batch.inputs(), run.preprocessing.bounds, named_features(run.preprocessing)
+    certificate = run.certifier(x)
+    predicted = certificate.prediction
+    changes: list[list[FeatureChange]] = [[] for _ in x]
+    if bounds is not None:
+        flipped = deepfool_attack(run.model, x, predicted, bounds)
+    elif table is None:
+        flipped = nearest_flip(run.model, x, predicted, torch.ones_like(x, dtype=torch.bool))
+    else:
+        # Only in a table does minus zero mark an empty cell.
+        flipped, changes = flip_rows(
+            run.model, x if table is run.preprocessing else x + 0.0, predicted, table
+        )
+    distance = judge(run.model, x, predicted, flipped).distance
+    radius = certified_radius(certificate, "l2", x[0].numel())
+    if radius is not None:
+        refuse_violations(batch, certificate, distance)
+    found, after = cells(distance), run.certifier(flipped).prediction
+    counter = counterfactuals(run.model, x, c, bounds)
+    return [
+        Explanation(
+            id=batch.ids[i],
+            label=None if batch.labels is None or batch.labels[i] < 0 else run.classes[batch.labels[i]],
+            prediction=run.classes[predicted[i]],
+            radius=None if radius is None else float(radius[i]),
+            distance=found[i],
+            flipped_prediction=None if found[i] is None else run.classes[after[i]],
+            c=float(counter.c[i]),
+            counterfactual_prediction=run.classes[counter.prediction[i]],
+            changes=changes[i],
+            source=x[i],
+            flipped=x[i] if found[i] is None else flipped[i],
+            counterfactual=counter.examples[i],
+            gradient=counter.gradient[i],
+        )
+        for i in range(len(x))
+    ]
+
+
+def check_comparable(runs: Sequence["Run"]) -> None:
+    for run in runs:
+        if (run.preprocessing, run.classes) != (runs[0].preprocessing, runs[0].classes):
+            raise InputError(f"{run.path} and {runs[0].path} differ in their classes or preprocessing.")
+
+
+def write_explanations(
+    runs: Sequence["Run"], batches: Iterable[Samples], folder: Path, c: float | None = None
+) -> list[list[Explanation]]:
+    """Stream every explanation into `folder`, and return a few for each run, of the same samples.
+
+    It writes explanations.csv, an .npy file for each of `ARRAYS` in the same order, and for tables and
+    vectors changes.csv.
+    """
+    check_comparable(runs)
+    preprocessing = runs[0].preprocessing
+    gallery: Gallery[list[Explanation]] = Gallery()
+    columns = _COLUMNS + _COUNTERFACTUAL_COLUMNS
+    with ExitStack() as files:
+        write_rows = files.enter_context(csv_rows(folder / "explanations.csv", columns))
+        appends = [
+            files.enter_context(growing_array(folder / f"{a}.npy", preprocessing.shape)) for a in ARRAYS
+        ]
+        if named_features(preprocessing):
+            write_changes = files.enter_context(csv_rows(folder / "changes.csv", _CHANGE_COLUMNS))
+        for batch in batches:
+            by_run = [explain(run, batch, c) for run in runs]
+            for run, explanations in zip(runs, by_run, strict=True):
+                write_rows((run.path, *(getattr(e, name) for name in columns[1:])) for e in explanations)
+                for name, append in zip(ARRAYS, appends, strict=True):
+                    append(torch.stack([getattr(e, name) for e in explanations]))
+                if any(e.changes for e in explanations):
+                    write_changes(_change_rows(run.path, explanations))
+            for versions in zip(*by_run, strict=True):
+                if gallery.wants(label := runs[0].classes.index(versions[0].prediction)):
+                    gallery.add(label, list(map(_without_its_batch, versions)))
+        if not gallery.items():
+            raise InputError("There are no samples to explain.")
+    return [list(shown) for shown in zip(*gallery.items(), strict=True)]
+
+
+def _change_rows(run: Path, explanations: Iterable[Explanation]) -> Iterator[tuple[Any, ...]]:
+    for e in explanations:
+        yield from ((run, e.id, e.prediction, e.flipped_prediction, *change) for change in e.changes)
+
+
+def _without_its_batch(explanation: Explanation) -> Explanation:
+    return replace(explanation, **{name: getattr(explanation, name).clone() for name in ("source", *ARRAYS)})

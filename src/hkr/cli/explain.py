@@ -1,0 +1,38 @@
+"""Show the smallest change found that flips each prediction, with counterfactuals and gradient maps.
+
+hkr explain run=outputs/my-run input=new-cases.csv
+hkr explain run=[outputs/ce,outputs/hkr] samples=6
+"""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat
+
+from hkr.attacks.explanation import check_comparable, write_explanations
+from hkr.attacks.output import SHOWN
+from hkr.cli.selection import Selection
+from hkr.reports.explanations import draw_explanations, explanations_text
+from hkr.runs import load
+from hkr.schema import UserPath
+
+RESULTS = (
+    *("explanations.csv", "changes.csv", "flipped.npy", "counterfactual.npy", "gradient.npy"),
+    *("triplets.png", "counterfactuals.png", "gradients.png", "changes.png"),
+)
+
+
+class Config(Selection):
+    run: UserPath | Annotated[list[UserPath], Field(min_length=1)]
+    c: PositiveFloat | None
+
+
+def run(config: Config) -> None:
+    runs = [load(path) for path in (config.run if isinstance(config.run, list) else [config.run])]
+    check_comparable(runs)
+    batches = config.batches(runs[0], SHOWN)
+    folder = config.folder("explain", RESULTS)
+    shown = list(
+        zip((r.path.name for r in runs), write_explanations(runs, batches, folder, config.c), strict=True)
+    )
+    draw_explanations(folder, shown, runs[0].preprocessing.bounds)
+    print(explanations_text(shown, runs[0].preprocessing.units), f"Wrote {folder}", sep="\n\n")

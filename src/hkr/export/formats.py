@@ -1,0 +1,76 @@
+"""The two file formats: how a traced program becomes bytes, and how those bytes are run."""
+
+import io
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.export import ExportedProgram
+
+from hkr.export.lowering import LOWERINGS
+
+Format = Literal["onnx", "pt2"]
+Runner = Callable[[Tensor], Sequence[Tensor]]
+
+INPUT = "input"
+OUTPUTS = ("scores", "radius", "prediction")
+METADATA_KEY = "hkr.json"
+
+
+class Codec(NamedTuple):
+    encode: Callable[[ExportedProgram, Mapping[str, Any]], bytes]
+    open: Callable[[bytes], Runner]
+
+
+def _encode_pt2(program: ExportedProgram, metadata: Mapping[str, Any]) -> bytes:
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # It holds paths of this computer.
+    buffer = io.BytesIO()
+    torch.export.save(program, buffer, extra_files={METADATA_KEY: json.dumps(metadata)})
+    return buffer.getvalue()
+
+
+def _open_pt2(content: bytes) -> Runner:
+    return torch.export.load(io.BytesIO(content)).module()
+
+
+def _exact_scalar(s: Any, dtype: int = 1, **_: Any) -> Any:
+    """The exporter's own translation sends every Python number through float32."""
+    from onnxscript import ir, opset18
+
+    if isinstance(s, ir.Value):
+        return opset18.Cast(s, to=dtype)
+    return opset18.Constant(value=ir.tensor(s, dtype=ir.DataType(dtype)))
+
+
+def _encode_onnx(program: ExportedProgram, metadata: Mapping[str, Any]) -> bytes:
+    table = torch.export.default_decompositions()
+    table.update(LOWERINGS)
+    # The optimiser would drop a product with any constant near 1, such as the bound.
+    exported: Any = torch.onnx.export(
+        program.run_decompositions(table),
+        input_names=[INPUT],
+        output_names=OUTPUTS,
+        dynamic_shapes=({0: "batch"},),
+        opset_version=18,
+        custom_translation_table={torch.ops.aten.scalar_tensor.default: _exact_scalar},
+        optimize=False,
+        verbose=False,
+    )
+    model = exported.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # They hold paths of this computer.
+    model.metadata_props.add(key=METADATA_KEY, value=json.dumps(metadata))
+    return model.SerializeToString()
+
+
+def _open_onnx(content: bytes) -> Runner:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    return lambda x: [torch.from_numpy(output) for output in session.run(None, {INPUT: x.numpy()})]
+
+
+FORMATS: dict[str, Codec] = {"onnx": Codec(_encode_onnx, _open_onnx), "pt2": Codec(_encode_pt2, _open_pt2)}

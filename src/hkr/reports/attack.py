@@ -1,0 +1,103 @@
+"""The figures and the terminal summary of an attack."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hkr.reports.attack_examples import Block, draw_changes, flip_caption
+from hkr.reports.canvas import BLUE, GREY, RED, panels
+from hkr.reports.text import number, percent, plain_table, round_down
+
+if TYPE_CHECKING:
+    from hkr.attacks.evaluation import Evaluation
+
+NOT_CERTIFIED = "not certified"
+
+_NORM_NAMES = {"l2": "L2", "linf": "ℓ∞", "wasserstein": "Wasserstein"}
+_MOST_DOTS = 3000
+
+
+def attack_text(summary: Mapping[str, Any]) -> str:
+    norm = _NORM_NAMES[summary["norm"]]
+    header = ["eps", "stands" if summary["unlabelled"] else "accuracy", "certified"]
+    rows = [
+        [
+            f"{point['eps']:g}",
+            percent(point["accuracy"]),
+            percent(point["certified_accuracy"]) if summary["certified"] else NOT_CERTIFIED,
+        ]
+        for point in summary["curve"]
+    ]
+    clipping = "stay in the pixel range" if summary["clipped"] else "are not clipped"
+    lines = [
+        f"{summary['attack']['name']} on {summary['samples']:,} samples.",
+        f"{norm} distances in {summary['units']}; examples {clipping}.",
+        "",
+        plain_table(header, [["clean", percent(summary["accuracy"]), ""], *rows]),
+        "",
+        f"{summary['fooled']:,} fooled, {summary['failed']:,} not fooled, "
+        f"{summary['misclassified']:,} misclassified before the attack.",
+    ]
+    if summary["fooled"]:
+        bracket = f"true distance ≤ {number(summary['mean_distance'])} found"
+        if summary["certified"]:
+            bracket = f"certified radius {round_down(summary['mean_radius'])} ≤ {bracket}"
+        lines.append(f"Means over the fooled samples: {bracket}.")
+    if summary["median_ratio"] is not None:
+        lines.append(f"The median distance found is {number(summary['median_ratio'])} times the radius.")
+    if summary["certified"] and summary["norm"] != summary["certificate"]:
+        lines.append("The certified ℓ∞ radius is the L2 radius divided by the root of the dimension.")
+    if not summary["exact_distances"]:
+        lines.append("For images this large, a distance is the least eps that fooled the sample.")
+    if summary["unlabelled"]:
+        lines.append(
+            f"{summary['unlabelled']:,} samples have no known label, so their predictions were attacked."
+        )
+    return "\n".join(lines)
+
+
+def draw_attack(folder: Path, evaluation: "Evaluation", bounds: tuple[float, float] | None) -> None:
+    """Write accuracy.png and, if the attack fooled any sample, examples.png."""
+    summary = evaluation.summary
+    has_brackets = summary["certified"] and summary["fooled"] > 0
+    with panels(folder / "accuracy.png", columns=1 + has_brackets) as plots:
+        _draw_accuracy(plots[0], evaluation)
+        if has_brackets:
+            _draw_brackets(plots[1], evaluation)
+    if evaluation.examples:
+        sources, changed, *facts = zip(*evaluation.examples, strict=True)
+        title = f"{summary['attack']['name']}, with each {_NORM_NAMES[summary['norm']]} distance"
+        block = Block(title, np.stack(sources), np.stack(changed), list(map(flip_caption, *facts)))
+        draw_changes(folder / "examples.png", [block], bounds, mass=summary["norm"] == "wasserstein")
+
+
+def _draw_accuracy(axes: Axes, evaluation: "Evaluation") -> None:
+    summary = evaluation.summary
+    radii = [0, *(point["eps"] for point in summary["curve"])]
+    attacked = 100 * np.array([summary["accuracy"], *(point["accuracy"] for point in summary["curve"])])
+    axes.plot(radii, attacked, "o-", color=RED, label=f"under {summary['attack']['name']}", clip_on=False)
+    if summary["certified"]:
+        at_zero = np.sum(evaluation.radius > 0) / summary["samples"]
+        certified = 100 * np.array([at_zero, *(point["certified_accuracy"] for point in summary["curve"])])
+        axes.plot(radii, certified, "s-", color=BLUE, label="certified", markersize=4, clip_on=False)
+        axes.fill_between(radii, certified, attacked, color=GREY, alpha=0.15, linewidth=0)
+    else:
+        axes.plot([], [], " ", label=f"{NOT_CERTIFIED} in this norm")
+    axes.legend()
+    axes.set(xlim=(0, None), ylim=(0, 102), title="Accuracy under attack")
+    axes.set_xlabel(f"eps: {_NORM_NAMES[summary['norm']]}, {summary['units']}")
+    axes.set_ylabel("predictions that stand, %" if summary["unlabelled"] else "accuracy, %")
+
+
+def _draw_brackets(axes: Axes, evaluation: "Evaluation") -> None:
+    fooled = np.flatnonzero(~np.isnan(evaluation.distance))
+    dots = fooled[:: 1 + len(fooled) // _MOST_DOTS]
+    radius, distance = evaluation.radius[dots], evaluation.distance[dots]
+    axes.scatter(radius, distance, s=7, color=RED, alpha=0.5, linewidths=0, label="a fooled sample", zorder=3)
+    axes.plot([0, radius.max()], [0, radius.max()], color=BLUE, linewidth=1.2, label="nothing can lie below")
+    axes.legend(loc="upper left")
+    axes.set(xlim=(0, None), ylim=(0, None), xlabel="certified radius", ylabel="distance found")
+    axes.set_title("The true distance lies between the dot and the line")
