@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - paper/celeba_mustache/vgg
+  - _self_
+model:
+  lam: 20

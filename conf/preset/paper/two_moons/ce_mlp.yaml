@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  layers: D256-D128-D64
