@@ -12,6 +12,7 @@ import hkr
 from hkr.certificates import Certifier
 from hkr.export import FORMATS, ExportMismatch, export_model
 from hkr.export.lowering import LOWERINGS
+from hkr.nn.embedding import MassEmbedding
 from hkr.nn.plain import ARGUMENTS
 
 SHAPE = (2, 9, 10)
@@ -66,8 +67,8 @@ def every_layer():
     )
 
 
-def test_the_fixture_holds_every_frozen_layer():
-    assert {type(layer) for layer in every_layer()} == set(ARGUMENTS)
+def test_the_fixture_holds_every_frozen_layer_but_the_embedding():
+    assert {type(layer) for layer in every_layer()} == set(ARGUMENTS) - {MassEmbedding}
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -89,6 +90,18 @@ def test_every_layer_exports_and_runs_without_hkr(format, tmp_path):
     np.testing.assert_allclose(np.max(scores[:5], axis=1), expected.score, rtol=1e-12)
     np.testing.assert_allclose(radius[:5], expected.radius, rtol=1e-6)
     assert (np.float32(radius[:5]) < expected.radius.numpy()).all() and radius[5:] == [0, 0]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_wasserstein_model_gives_no_radius_to_an_image_that_is_no_distribution(format, tmp_path):
+    torch.manual_seed(0)
+    embedding = hkr.nn.WassersteinEmbedding((3, 5, 4), 8, bounds=(-1, 1))
+    certifier = Certifier(nn.Sequential(embedding, hkr.nn.Linear(8, 1)), (3, 5, 4))
+    export_model(certifier, tmp_path / "model", format, bounds=(-1, 1))
+    x = torch.rand(3, 3, 5, 4)
+    x[1], x[2, 0, 0, 0] = -1, -1.5
+    _, radius, _ = FORMATS[format].open((tmp_path / "model").read_bytes())(x)
+    assert radius[0] > 0 and radius.tolist() == [pytest.approx(float(certifier(x).radius[0])), 0, 0]
 
 
 def test_a_bound_that_is_one_in_float32_gives_no_radius_past_the_true_distance(tmp_path):

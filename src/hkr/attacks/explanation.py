@@ -12,7 +12,7 @@ from torch import Tensor
 from hkr.attacks.counterfactual import counterfactuals
 from hkr.attacks.deepfool import deepfool_attack
 from hkr.attacks.evaluation import cells, certified_radius, refuse_violations
-from hkr.attacks.nearest import nearest_flip
+from hkr.attacks.nearest import nearest_flip, pull_back
 from hkr.attacks.output import Gallery, growing_array
 from hkr.attacks.table_rows import flip_rows
 from hkr.attacks.verdict import judge
@@ -68,7 +68,7 @@ def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanat
     predicted = certificate.prediction
     changes: list[list[FeatureChange]] = [[] for _ in x]
     if bounds is not None:
-        flipped = deepfool_attack(run.model, x, predicted, bounds)
+        flipped = pull_back(run.model, x, predicted, deepfool_attack(run.model, x, predicted, bounds))
     elif table is None:
         flipped = nearest_flip(run.model, x, predicted, torch.ones_like(x, dtype=torch.bool))
     else:

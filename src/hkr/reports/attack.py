@@ -69,7 +69,9 @@ def draw_attack(folder: Path, evaluation: "Evaluation", bounds: tuple[float, flo
             _draw_brackets(plots[1], evaluation)
     if evaluation.examples:
         sources, changed, *facts = zip(*evaluation.examples, strict=True)
-        title = f"{summary['attack']['name']}, with each {_NORM_NAMES[summary['norm']]} distance"
+        title = (
+            f"attack={summary['attack']['name']}, with each example's {_NORM_NAMES[summary['norm']]} distance"
+        )
         block = Block(title, np.stack(sources), np.stack(changed), list(map(flip_caption, *facts)))
         draw_changes(folder / "examples.png", [block], bounds, mass=summary["norm"] == "wasserstein")
 

@@ -106,7 +106,7 @@ def draw_signals(
                     left.plot(after, color=RED, linewidth=1)
                 right.plot(after if is_gradient else after - before, color=BLUE, linewidth=1)
                 left.set_ylabel(_caption(block.captions[row]) if block.captions else "", fontsize=8)
-            key = "source" if is_gradient else f"source (grey) and {changed_name} (red)"
+            key = "source" if is_gradient else f"source (grey) and {changed_name} (orange)"
             grid[0, 2 * column].set_title(f"{printable(block.title, 60)}\n{key}")
             grid[0, 2 * column + 1].set_title(changed_name if is_gradient else "difference")
 

@@ -1,0 +1,168 @@
+"""`hkr attack`, `explain`, `export` and `distance`, as a user types them."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+
+import hkr
+from hkr.cli.main import main
+from hkr.files import read_columns
+
+
+def names(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"$x_$": generator.normal(4e4, 1e4, 200).round(), "plan": generator.choice(["basic", "=1+1"], 200)}
+    )
+    frame["y"] = np.where(frame["$x_$"] / 1e4 + 3 * (frame["plan"] == "basic") > 5.5, "<script>", "no")
+    path = tmp_path_factory.mktemp("table") / "rows, (é).csv"
+    frame.to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def table_run(train_run, table):
+    return train_run(
+        "data=table", f"data.path={table}", "data.label=y", "model.layers=D8", "trainer.max_epochs=10"
+    )
+
+
+@pytest.fixture(scope="module")
+def array_run(train_run, tmp_path_factory):
+    def train(shape, dtype):
+        labels = np.arange(60) % 3
+        values = np.random.default_rng(0).integers(60, 100, (60, *shape)) + 40 * labels.reshape(
+            -1, *[1] * len(shape)
+        )
+        path = tmp_path_factory.mktemp("array") / "data.npz"
+        np.savez(path, x=values.astype(dtype), y=labels)
+        return train_run("data=npz", f"data.path={path}", "model.layers=D8", "trainer.max_epochs=10")
+
+    return train
+
+
+@pytest.fixture(scope="module")
+def image_run(array_run):
+    return array_run((3, 8, 8), np.uint8)
+
+
+def test_attack_takes_the_start_of_an_input_whatever_the_batch_size(table_run, table, tmp_path):
+    command = [
+        "attack",
+        f"run={table_run}",
+        f"input={table}",
+        "samples=11",
+        "attack=pgd_l2",
+        "attack.eps=0.8",
+    ]
+    assert main([*command, f"out={tmp_path}", "batch_size=4"]) == 0
+    assert names(tmp_path) == {"summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png"}
+    first = read_columns(tmp_path / "samples.csv")
+    assert first["label"] == pd.read_csv(table)["y"][:11].tolist()
+
+    (tmp_path / "mine.txt").touch()
+    assert main([*command, f"out={tmp_path}"]) == 2
+    assert main([*command, f"out={tmp_path}", "overwrite=true"]) == 0
+    assert read_columns(tmp_path / "samples.csv")["outcome"] == first["outcome"]
+    assert "mine.txt" in names(tmp_path)
+
+
+def test_attack_says_when_a_norm_is_not_certified(image_run, tmp_path, capsys):
+    assert (
+        main(["attack", f"run={image_run}", "attack=wasserstein", "attack.steps=2", f"out={tmp_path}"]) == 0
+    )
+    assert capsys.readouterr().out.count("not certified") == 6
+    assert (
+        json.loads((tmp_path / "summary.json").read_text())["samples"]
+        == hkr.load(image_run).metrics["test_samples"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["attack", "attack=wasserstein"], "needs a model of images"),
+        (["attack", "attack.eps=[1,-1]"], "attack.eps"),
+        (["attack", "attack.step=3"], "Did you mean 'steps'"),
+        (["explain", "samples=0"], "samples"),
+        (["export", "format=pt2"], "ends in .onnx"),
+    ],
+)
+def test_a_wrong_setting_is_one_line_and_writes_nothing(table_run, tmp_path, capsys, arguments, message):
+    assert main([*arguments, f"run={table_run}", f"out={tmp_path / 'result.onnx'}"]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line and not names(tmp_path)
+
+
+def test_the_changes_that_explain_lists_flip_the_users_own_rows(table_run, table, tmp_path):
+    assert main(["explain", f"run={table_run}", f"input={table}", "samples=30", f"out={tmp_path}"]) == 0
+    assert "changes.png" in names(tmp_path)
+    explained, changes = (read_columns(tmp_path / name) for name in ("explanations.csv", "changes.csv"))
+    edited = pd.read_csv(table, dtype=str)[:30]
+    for sample, feature, after in zip(changes["id"], changes["feature"], changes["after"], strict=True):
+        edited.loc[explained["id"].index(sample), feature] = after
+    edited.to_csv(tmp_path / "edited.csv", index=False)
+    run = hkr.load(table_run)
+    predictions = [run.classes[i] for i in run.certify(tmp_path / "edited.csv").prediction]
+    assert predictions == explained["flipped_prediction"]
+    assert all(map(str.__ne__, predictions, explained["prediction"]))
+
+
+def test_explain_compares_runs_only_on_the_same_data(image_run, table_run, tmp_path, capsys):
+    assert main(["explain", f"run=[{image_run},{table_run}]", f"out={tmp_path}"]) == 2
+    assert "differ in their classes or preprocessing" in capsys.readouterr().err
+    assert main(["explain", f"run=[{image_run},{image_run}]", "samples=2", f"out={tmp_path}"]) == 0
+    assert {"triplets.png", "counterfactuals.png", "gradients.png"} < names(tmp_path)
+    flipped = np.load(tmp_path / "flipped.npy")
+    assert flipped.shape == (4, 3, 8, 8) and flipped.min() >= 0 and flipped.max() <= 1
+
+
+@pytest.mark.parametrize(("shape", "figure"), [((5,), "changes.png"), ((2, 16), "gradients.png")])
+def test_explain_takes_vectors_and_signals(array_run, tmp_path, shape, figure):
+    assert main(["explain", f"run={array_run(shape, np.float32)}", "samples=1", f"out={tmp_path}"]) == 0
+    rows = read_columns(tmp_path / "explanations.csv")
+    assert figure in names(tmp_path) and float(rows["radius"][0]) <= float(rows["distance"][0])
+
+
+def test_an_exported_table_model_carries_what_it_takes_to_encode_a_row(table_run, table, tmp_path):
+    assert main(["export", f"run={table_run}", f"out={tmp_path / 'model.onnx'}"]) == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    metadata = json.loads(session.get_modelmeta().custom_metadata_map["hkr.json"])
+    frame, features = pd.read_csv(table), metadata["preprocessing"]
+    columns = [(frame[f["name"]] - f["mean"]) / f["scale"] for f in features["numeric"]]
+    columns += [frame[f["name"]] == category for f in features["categorical"] for category in f["categories"]]
+    _, radius, prediction = session.run(None, {"input": np.column_stack(columns).astype(np.float32)})
+    run = hkr.load(table_run)
+    expected = run.certify(table)
+    assert metadata["classes"] == run.classes and prediction.tolist() == expected.prediction.tolist()
+    np.testing.assert_allclose(radius, expected.radius, rtol=1e-6)
+
+
+def test_distance_brackets_a_known_shift_and_says_when_it_subsamples(tmp_path, capsys):
+    a, b = np.random.default_rng(0).normal(size=(2, 400, 4))
+    for name, points in {"a": a + 50, "b": b, "few": a[:3] + 50, "same": a[:3]}.items():
+        np.save(tmp_path / f"{name}.npy", points)
+
+    def distance(a, b):
+        out = tmp_path / f"{a}.json"
+        assert (
+            main(
+                ["distance", f"a={tmp_path / a}", f"b={tmp_path / b}", "samples=300", "steps=3", f"out={out}"]
+            )
+            == 0
+        )
+        return json.loads(out.read_text()), capsys.readouterr().out
+
+    result, text = distance("a.npy", "b.npy")
+    assert result["exact"] == pytest.approx(100, rel=0.01) and "subsample of 300 and 300" in text
+    assert 99 < result["lower_bound"]["low"] < 100 and "upward" in text and "downward" in text
+    result, text = distance("few.npy", "same.npy")
+    assert result["exact"] == pytest.approx(100) and result["lower_bound"] is None and "all samples" in text
