@@ -5,5 +5,5 @@ path: ???
 size: null  # a side, or [height, width]; null keeps the usual shape, at most 64 on the longer side
 channels: null  # 1 or 3; null is 1 when the images are grey
 skip_unreadable: false  # true leaves out an unreadable image and names it; false stops at it
-test_fraction: null  # when the data brings no test split; null is 0.2, and at most 10,000 samples
-val_fraction: null  # of the rest; null is 0.1, and at most 5,000 samples
+test_fraction: 0.2  # when the data brings no test split
+val_fraction: 0.1  # of the rest, when it brings no validation split

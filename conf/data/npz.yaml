@@ -4,5 +4,5 @@ seed: ${seed}  # draws the splits
 path: ???
 label: null  # the name of the label array, when it is not y, labels or target
 kind: null  # vector, signal or image; null tells them from the shape
-test_fraction: null  # when the data brings no test split; null is 0.2, and at most 10,000 samples
-val_fraction: null  # of the rest; null is 0.1, and at most 5,000 samples
+test_fraction: 0.2  # when the data brings no test split
+val_fraction: 0.1  # of the rest, when it brings no validation split

@@ -9,5 +9,5 @@ categorical: []  # columns to read as categories, whatever they hold
 decimal: null  # point or comma; needed only when the file does not show which
 encoding: null  # null tells UTF-8, UTF-16 and Windows-1252 apart
 sheet: null  # of a workbook; null is the first that has the label column
-test_fraction: null  # when the data brings no test split; null is 0.2, and at most 10,000 samples
-val_fraction: null  # of the rest; null is 0.1, and at most 5,000 samples
+test_fraction: 0.2  # when the data brings no test split
+val_fraction: 0.1  # of the rest, when it brings no validation split

@@ -88,6 +88,13 @@ def test_floats_for_a_signed_model_must_show_their_range(read_all):
             read_all(raw, preprocessing)
 
 
+def test_images_in_units_of_their_own_are_standardised_and_refuse_bytes(load, read_all):
+    data = load(x=(PIXELS / 255 - 0.13) / 0.31, y=LABELS)
+    np.testing.assert_allclose(data.train.inputs().std((0, 2, 3), correction=0), 1, atol=1e-5)
+    with pytest.raises(InputError, match="other units"):
+        read_all(PIXELS, data.preprocessing)
+
+
 def test_only_grey_images_may_lack_the_channel_axis(read_all):
     grey, pixels = ImagePreprocessing(shape=(1, 8, 10)), PIXELS[:, 0]
     for raw in (pixels, pixels[..., None], pixels.reshape(40, -1)):

@@ -16,6 +16,7 @@ from hkr.certificates import Certificate
 from hkr.cli.settings import output_path
 from hkr.data import ReadOptions, Samples, TablePreprocessing
 from hkr.files import write_csv
+from hkr.reports.results import radius_units
 from hkr.reports.text import percent, round_down
 from hkr.runs import Run, load
 from hkr.schema import UserPath
@@ -77,18 +78,18 @@ def _columns(trained: Run, samples: Samples, tally: Tally) -> dict[str, list[Any
     columns["score"], columns["radius"] = certificate.score.tolist(), certificate.radius.tolist()
     if isinstance(table := trained.preprocessing, TablePreprocessing):
         leeway = table.leeway(inputs.numpy(), certificate.radius.numpy())
-        for feature, cells in zip(table.numeric, np.where(np.isnan(leeway), None, leeway).T, strict=True):
-            columns[f"leeway {feature.name}"] = cells.tolist()
+        for feature, cells in zip(table.numeric, np.ma.masked_array(leeway, np.isnan(leeway)).T, strict=True):
+            columns[f"leeway {feature.name}"] = cells.tolist()  # None, an empty cell, where masked
     return columns
 
 
 def _summary(trained: Run, tally: Tally) -> Iterator[str]:
     mean_radius = round_down(tally.radius_sum / tally.samples)
     yield f"Certified {tally.samples:,} samples. Mean radius, right or wrong: {mean_radius}."
-    yield f"Radii: {trained.certifier.norm.capitalize()} distance, {trained.metrics['units']}."
+    yield f"Radii: {radius_units(trained.metrics)}."
     if isinstance(trained.preprocessing, TablePreprocessing) and trained.preprocessing.numeric:
         yield "A leeway is how far that one cell may move, in its column's own units, while the others stay."
     if tally.labelled:
         yield f"Accuracy {percent(tally.correct / tally.labelled)} on {tally.labelled:,} labelled samples."
     if tally.foreign:
-        yield f"{tally.foreign:,} samples have a label that is none of the model's classes, and are not scored."
+        yield f"Labels that are none of the model's classes, and are not scored: {tally.foreign:,}."

@@ -39,7 +39,8 @@ def read_pair(
         options = options.model_copy(update={"pixel_range": pixel_range})
     elif arrays:
         preprocessing = fit_arrays(arrays[:1], "image")[0]
-        preprocessing = ImagePreprocessing(shape=preprocessing.shape, bounds=preprocessing.bounds or (0, 1))
+        if not isinstance(preprocessing, ImagePreprocessing):
+            preprocessing = ImagePreprocessing.model_validate({"shape": preprocessing.shape})
     else:
         preprocessing = decode.fit(pictures, None, None)
     if not standardise:
@@ -93,7 +94,9 @@ def _in_own_units(preprocessing: Preprocessing) -> Preprocessing:
         return preprocessing.model_copy(update={"mean": (), "scale": ()})
     if isinstance(preprocessing, TablePreprocessing):
         if any(feature.gaps for feature in preprocessing.numeric):
-            raise InputError("Tables with empty cells can only be compared when standardised.")
+            raise InputError(
+                "Tables with empty cells can only be compared when standardised: add standardise=true."
+            )
         numeric = tuple(
             feature.model_copy(update={"mean": 0.0, "scale": 1.0}) for feature in preprocessing.numeric
         )

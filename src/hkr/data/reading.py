@@ -109,7 +109,7 @@ def _array(
             names = [classes[int(name)] if 0 <= int(name) < len(classes) else name for name in names]
         labelled = match(names, which, classes)
     chunks, count = converted(part.x, preprocessing, options.pixel_range), part.x.shape[0]
-    return Reading(_sliced(chunks, np.arange(count) if ids is None else ids, labelled, preprocessing), count)
+    return Reading(_sliced(chunks, ids, labelled, preprocessing), count)
 
 
 def as_frame(given: Part, columns: Sequence[str], label: str | None) -> Any:

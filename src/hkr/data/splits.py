@@ -42,8 +42,8 @@ def hold_out(labels: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.
 class SplitSource(Source):
     """A source of users' data, which makes the splits that the data does not bring."""
 
-    test_fraction: Fraction | None = None
-    val_fraction: Fraction | None = None
+    test_fraction: Fraction = 0.2
+    val_fraction: Fraction = 0.1
 
     def split(
         self, labels: np.ndarray, classes: Sequence[str], given: np.ndarray | None = None
@@ -64,16 +64,13 @@ class SplitSource(Source):
             val, test = test, val
             notes.append("The data has no test split, so its validation split is the test split.")
         if not len(test):
-            train, test = self._carve(train, labels, self.test_fraction, 0.2, 10_000)
+            train, test = self._carve(train, labels, self.test_fraction)
         if not len(val):
-            train, val = self._carve(train, labels, self.val_fraction, 0.1, 5_000)
+            train, val = self._carve(train, labels, self.val_fraction)
         if untested := [classes[index] for index in np.setdiff1d(labels[train], labels[test])]:
             notes.append(f"These classes have no test sample: {some(untested)}.")
         return [train, val, test], notes
 
-    def _carve(
-        self, pool: np.ndarray, labels: np.ndarray, fraction: float | None, usual: float, at_most: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        count = math.ceil(len(pool) * (fraction or usual))
-        kept, held = hold_out(labels[pool], count if fraction else min(count, at_most), self.seed)
+    def _carve(self, pool: np.ndarray, labels: np.ndarray, fraction: float) -> tuple[np.ndarray, np.ndarray]:
+        kept, held = hold_out(labels[pool], math.ceil(len(pool) * fraction), self.seed)
         return pool[kept], pool[held]

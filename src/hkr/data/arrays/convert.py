@@ -20,6 +20,11 @@ def converted(
     """Chunks as `Samples` takes them: unsigned pixels, or float32 in the network's units."""
     if isinstance(preprocessing, ImagePreprocessing) and pixel_range is None:
         pixel_range = _pixel_range(array, preprocessing.bounds)
+    if preprocessing.bounds is None and len(preprocessing.shape) == 3 and array.dtype == np.uint8:
+        raise InputError(
+            f"{array.name} holds uint8 pixels, and the model was trained on images in other units: "
+            "convert them as the training images were."
+        )
     start = 0
     for chunk in arranged(array, preprocessing):
         if isinstance(preprocessing, ArrayPreprocessing):

@@ -95,8 +95,9 @@ class Part:
             labels = labels.argmax(1)
         return self._one_a_sample(self.y, labels)
 
-    def names(self) -> np.ndarray | None:
-        return self.ids and self._one_a_sample(self.ids, self.ids.whole())
+    def names(self) -> np.ndarray:
+        """The ids, or else the positions."""
+        return self._one_a_sample(self.ids, self.ids.whole()) if self.ids else np.arange(self.x.shape[0])
 
     def _one_a_sample(self, array: Array, values: np.ndarray) -> np.ndarray:
         if values.shape not in ((self.x.shape[0],), (self.x.shape[0], 1)):
@@ -111,7 +112,7 @@ def open_parts(path: Path, label: str | None) -> dict[int, Part]:
     if not path.is_file():
         raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
     if path.suffix.lower() == ".npy":
-        return {TRAIN: Part(_stored(str(path), partial(path.open, "rb")).checked())}
+        return {TRAIN: Part(_stored(str(path), lambda: path.open("rb")).checked())}
     with _reading(path), zipfile.ZipFile(path) as archive:
         members = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     roles = _ROLES if label is None else {w: r for w, r in _ROLES.items() if r != "y"} | {label.lower(): "y"}

@@ -7,7 +7,7 @@ import numpy as np
 
 from hkr.data import cache
 from hkr.data.arrays.convert import converted
-from hkr.data.arrays.files import open_parts
+from hkr.data.arrays.files import Array, open_parts
 from hkr.data.arrays.fit import Kind, fit_arrays
 from hkr.data.labels import Labels, distinct
 from hkr.data.samples import Dataset, Samples
@@ -31,8 +31,9 @@ class Npz(SplitSource):
                 raise InputError(
                     f"{part.x.name} has no labels: save them as y, or name their array with data.label."
                 )
-            collected.add(*distinct(labels))
-            ids.append(np.arange(len(labels)) if part.ids is None else part.names())
+            for chunk in Array.of(labels).chunks():
+                collected.add(*distinct(chunk))
+            ids.append(part.names())
         labels, classes = collected.finish()
         (train, val, test), notes = self.split(
             labels, classes, np.repeat(list(parts), [array.shape[0] for array in arrays])

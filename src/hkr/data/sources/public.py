@@ -3,10 +3,10 @@
 import contextlib
 import http.client
 import os
+import shutil
 import socket
 import sys
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import filelock
@@ -43,11 +43,11 @@ class PublicSource(Source):
             root.mkdir(parents=True, exist_ok=True)
             with (
                 filelock.FileLock(root / ".download.lock"),
-                tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=root) as scratch,
+                _scratch_folder(root / f"{PARTIAL_PREFIX}download") as scratch,
                 contextlib.redirect_stdout(sys.stderr),
             ):
-                download_to(Path(scratch))
-                for file in [path for path in Path(scratch).rglob("*") if path.is_file()]:
+                download_to(scratch)
+                for file in [path for path in scratch.rglob("*") if path.is_file()]:
                     target = root / file.relative_to(scratch)
                     target.parent.mkdir(parents=True, exist_ok=True)
                     file.replace(target)
@@ -65,3 +65,13 @@ class PublicSource(Source):
         train, val = hold_out(labels, min(5_000, len(pool) // 10), self.seed)
         test = Samples(test_images, test_labels, bounds=pixels.bounds)
         return Dataset(pool.subset(train), pool.subset(val), test, tuple(classes), pixels)
+
+
+@contextlib.contextmanager
+def _scratch_folder(path: Path) -> Iterator[Path]:
+    shutil.rmtree(path, ignore_errors=True)  # what a killed download left
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)

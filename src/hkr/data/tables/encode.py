@@ -35,7 +35,7 @@ class Encoder:
     """Matches a table's columns to the features by name, and counts the cells that it had to fill in."""
 
     def __init__(self, table: Cells, preprocessing: TablePreprocessing) -> None:
-        names = [feature.name for feature in (*preprocessing.numeric, *preprocessing.categorical)]
+        names = [f.name for f in preprocessing.numeric] + [f.name for f in preprocessing.categorical]
         if len(absent := [name for name in names if table.find(name) is None]) > 1:
             raise InputError(f"{table.subject} lacks the columns {some(absent, 12)}.")
         if len(set(map(table.require, names))) < len(names):
