@@ -8,7 +8,7 @@ run: ???  # the run folder
 # attack.clip: whether DeepFool (false) and PGD (true) keep examples in the pixel range
 # attack.window: the Wasserstein attacks move mass within a square of this odd size (5)
 input: null  # anything that hkr certify reads; null is the run's test split
-samples: null  # a number, or all; null is 1,000 of the test split, or all of input
+samples: null  # all, or how many: drawn from the test split (null: 1,000), or the first of input (null: all)
 batch_size: null  # null fits it to the size of a sample
 seed: 0  # draws the test samples
 out: null  # the folder to write; null is a new name under outputs/

@@ -1,6 +1,6 @@
 run: ???  # the run folder, or several as [A,B] to compare them on one colour scale
 input: null  # anything that hkr certify reads; null is the run's test split
-samples: null  # a number, or all; null is 8 of the test split, or all of input
+samples: null  # all, or how many: drawn from the test split (null: 8), or the first of input (null: all)
 c: null  # in the counterfactual x - c f(x) grad f(x); null picks one for each sample
 batch_size: null  # null fits it to the size of a sample
 seed: 0  # draws the test samples

@@ -45,6 +45,13 @@ class Attack(Record):
     def _one_or_many(cls, eps: Any) -> Any:
         return [eps] if isinstance(eps, int | float | str) else eps
 
+    @pydantic.field_validator("window")
+    @classmethod
+    def _odd(cls, window: int) -> int:
+        if window % 2 == 0:
+            raise ValueError(f"{window} is not odd.")
+        return window
+
     @property
     def norm(self) -> Norm:
         return _NORMS[self.name]

@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from hkr.runs import Run
 
 ARRAYS = ("flipped", "counterfactual", "gradient")
-_COLUMNS = ("run", "id", "label", "prediction", "radius", "distance", "flipped_prediction")
-_COUNTERFACTUAL_COLUMNS = ("c", "counterfactual_prediction")
+_FIELDS = (
+    *("id", "label", "prediction", "radius", "distance", "flipped_prediction"),
+    *("c", "counterfactual_prediction"),
+)
 _CHANGE_COLUMNS = ("run", "id", "prediction", "flipped_prediction", "feature", "before", "after", "size")
 
 
@@ -119,9 +121,8 @@ def write_explanations(
     check_comparable(runs)
     preprocessing = runs[0].preprocessing
     gallery: Gallery[list[Explanation]] = Gallery()
-    columns = _COLUMNS + _COUNTERFACTUAL_COLUMNS
     with ExitStack() as files:
-        write_rows = files.enter_context(csv_rows(folder / "explanations.csv", columns))
+        write_rows = files.enter_context(csv_rows(folder / "explanations.csv", ("run", *_FIELDS)))
         appends = [
             files.enter_context(growing_array(folder / f"{a}.npy", preprocessing.shape)) for a in ARRAYS
         ]
@@ -130,7 +131,7 @@ def write_explanations(
         for batch in batches:
             by_run = [explain(run, batch, c) for run in runs]
             for run, explanations in zip(runs, by_run, strict=True):
-                write_rows((run.path, *(getattr(e, name) for name in columns[1:])) for e in explanations)
+                write_rows((run.path, *(getattr(e, name) for name in _FIELDS)) for e in explanations)
                 for name, append in zip(ARRAYS, appends, strict=True):
                     append(torch.stack([getattr(e, name) for e in explanations]))
                 if any(e.changes for e in explanations):

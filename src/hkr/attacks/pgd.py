@@ -1,6 +1,5 @@
 """Projected gradient descent (Madry and others, 2018) in the L2 or ℓ∞ ball, through foolbox."""
 
-import math
 from typing import Any
 
 import eagerpy
@@ -22,6 +21,7 @@ from hkr.attacks.scores import (
 from hkr.errors import InputError
 
 _ATTACKS = {"l2": L2PGD, "linf": LinfPGD}
+_LARGEST_EPS = 1e15  # Far past it a float32 norm overflows, and the attack would seem to fail.
 _PATH_LENGTH = 2.5  # in radii, over all steps: enough to cross the ball from any start
 
 
@@ -42,8 +42,8 @@ def pgd_attack(
     """
     if norm not in _ATTACKS:
         raise InputError(f"norm must be 'l2' or 'linf', not '{norm}'.")
-    if not 0 <= eps < math.inf or steps < 1:
-        raise InputError(f"eps must be finite and not negative, and steps positive, not {eps} and {steps}.")
+    if not 0 <= eps <= _LARGEST_EPS or steps < 1:
+        raise InputError(f"eps must be from 0 to {_LARGEST_EPS:g} and steps positive, not {eps} and {steps}.")
     check_inputs(x, bounds)
     with untouched(model):
         x = x.detach().clone()

@@ -4,9 +4,9 @@ hkr explain run=outputs/my-run input=new-cases.csv
 hkr explain run=[outputs/ce,outputs/hkr] samples=6
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator
 
 from hkr.attacks.explanation import check_comparable, write_explanations
 from hkr.attacks.output import SHOWN
@@ -22,17 +22,21 @@ RESULTS = (
 
 
 class Config(Selection):
-    run: UserPath | Annotated[list[UserPath], Field(min_length=1)]
+    run: Annotated[list[UserPath], Field(min_length=1)]
     c: PositiveFloat | None
+
+    @field_validator("run", mode="before")
+    @classmethod
+    def _one_or_many(cls, run: Any) -> Any:
+        return [run] if isinstance(run, str) else run
 
 
 def run(config: Config) -> None:
-    runs = [load(path) for path in (config.run if isinstance(config.run, list) else [config.run])]
+    runs = list(map(load, config.run))
     check_comparable(runs)
     batches = config.batches(runs[0], SHOWN)
     folder = config.folder("explain", RESULTS)
-    shown = list(
-        zip((r.path.name for r in runs), write_explanations(runs, batches, folder, config.c), strict=True)
-    )
+    names = [trained.path.name for trained in runs]
+    shown = list(zip(names, write_explanations(runs, batches, folder, config.c), strict=True))
     draw_explanations(folder, shown, runs[0].preprocessing.bounds)
     print(explanations_text(shown, runs[0].preprocessing.units), f"Wrote {folder}", sep="\n\n")

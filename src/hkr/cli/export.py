@@ -29,4 +29,4 @@ def run(config: Config) -> None:
     print(
         f"Input: float32 (N, {shape}), in {trained.preprocessing.units}. Outputs: scores, radius, prediction."
     )
-    print(f"The file gave the run's own answers on test inputs.\nWrote {out}")
+    print(f"The file gave the run's own answers on a batch of probes.\nWrote {out}")

@@ -41,8 +41,8 @@ def _exact_scalar(s: Any, dtype: int = 1, **_: Any) -> Any:
     from onnxscript import ir, opset18
 
     if isinstance(s, ir.Value):
-        return opset18.Cast(s, to=dtype)
-    return opset18.Constant(value=ir.tensor(s, dtype=ir.DataType(dtype)))
+        return opset18.Cast(s, to=dtype)  # type: ignore[type-var]
+    return opset18.Constant(value=ir.tensor(s, dtype=ir.DataType(dtype)))  # type: ignore[arg-type]
 
 
 def _encode_onnx(program: ExportedProgram, metadata: Mapping[str, Any]) -> bytes:

@@ -34,7 +34,8 @@ def _taps(
         pads = [p, max(0, (count - 1) * s + span - size - p), *pads]
         slices.append([slice(i * d, i * d + (count - 1) * s + 1, s) for i in range(k)])
     padded = F.pad(x, pads, value=fill) if any(pads) else x
-    return [padded[(..., *position)] for position in itertools.product(*slices)]
+    whole = [slice(None)]
+    return [padded[position] for position in itertools.product(whole, whole, *slices)]
 
 
 def _convolution(

@@ -69,9 +69,7 @@ def draw_attack(folder: Path, evaluation: "Evaluation", bounds: tuple[float, flo
             _draw_brackets(plots[1], evaluation)
     if evaluation.examples:
         sources, changed, *facts = zip(*evaluation.examples, strict=True)
-        title = (
-            f"attack={summary['attack']['name']}, with each example's {_NORM_NAMES[summary['norm']]} distance"
-        )
+        title = f"{summary['attack']['name']}: {_NORM_NAMES[summary['norm']]} distances"
         block = Block(title, np.stack(sources), np.stack(changed), list(map(flip_caption, *facts)))
         draw_changes(folder / "examples.png", [block], bounds, mass=summary["norm"] == "wasserstein")
 

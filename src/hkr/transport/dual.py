@@ -56,11 +56,10 @@ def network_lower_bound(
     pooled = torch.cat(train)
     centre = pooled.mean(dim=0)
     scale = float((pooled - centre).norm()) / math.sqrt(len(pooled)) or 1.0
+    inputs = [((part - centre) / scale).float() for part in (*train, *val)]
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
-        network = _fit(
-            *([((part - centre) / scale).float() for part in pair] for pair in (train, val)), steps
-        )
+        network = _fit(inputs[:2], inputs[2:], steps)
     certifier = Certifier(network, centre.shape)
     first, second = (
         certifier((part - centre) / scale).score * (scale / certifier.bound) for part in held_out
