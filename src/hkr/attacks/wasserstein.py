@@ -32,5 +32,5 @@ def wasserstein_attack(
         attacked = wasserstein_attack(model, x, y, eps=0.1)
     """
     if step_size is None:
-        step_size = 20 / max(steps, 1) ** (1 / 3)
+        step_size = 26 / max(steps, 1) ** (1 / 3)
     return search(mirror_step, model, x, y, eps, bounds, window, steps, early_stop, step_size)

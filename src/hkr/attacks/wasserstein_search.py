@@ -14,7 +14,7 @@ from hkr.transport.images import Bounds
 Step = Callable[[Ball, Plan | None, Tensor, float], Plan]
 """The next plan, from the last one, a gradient scaled into [−1, 1] and the step size."""
 
-_SHARPNESS = 3.0
+_SHARPNESS = 4.0
 _CHECK_EVERY = 2
 
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hkr.errors import InputError
-from hkr.nn.constrained import ConstrainedLayer, random_orthogonal
+from hkr.nn.constrained import random_orthogonal
 
 MAX_PIXELS = 128 * 128
 """In one channel. Verifying the layer takes time quadratic in this number."""
@@ -48,7 +48,7 @@ class MassEmbedding(nn.Module):
         return f"{self.input_shape}, {self.features}, black={self.black}"
 
 
-class WassersteinEmbedding(ConstrainedLayer):
+class WassersteinEmbedding(nn.Module):
     """A learnt map from images (C, H, W) with pixels in `bounds` to `features` values, contracting W1.
 
     As the first layer of a Lipschitz network, it makes `hkr.certify` give radii in pixels. Each row of K
@@ -74,26 +74,30 @@ class WassersteinEmbedding(ConstrainedLayer):
         self.frequencies = [min(frequencies, size) for size in sizes]
         waves = channels * math.prod(self.frequencies)
         self.weight = nn.Parameter(random_orthogonal(features, waves).to(torch.get_default_dtype()))
-        self.bias = None
 
     def forward(self, input: Tensor) -> Tensor:
-        return _embed(input, self.input_shape, self.black, self.constrained_weight())
+        matrix = self._matrix(torch.promote_types(self.weight.dtype, torch.float32))
+        return _embed(input, self.input_shape, self.black, matrix)
 
     def frozen_copy(self) -> nn.Module:
-        return self._copy_into(MassEmbedding(self.input_shape, self.features, self.black, device="meta"))
+        plain = MassEmbedding(self.input_shape, self.features, self.black, device="meta")
+        plain.weight = nn.Parameter(self._matrix(torch.float64))
+        return plain
 
     def extra_repr(self) -> str:
         return f"{self.input_shape}, {self.features}, black={self.black}"
 
-    def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
-        channels, height, width = self.input_shape
+    def _matrix(self, dtype: torch.dtype) -> Tensor:
+        """K as (features, pixels), derived in `dtype` from the present weights."""
+        (channels, height, width), weight = self.input_shape, self.weight.to(dtype)
         down, down_rates = _cosines(self.frequencies[0], height, weight)
         across, across_rates = _cosines(self.frequencies[1], width, weight)
         # Dividing by its frequency gives every wave the same mean slope, so all of them learn equally fast.
         rates = torch.hypot(down_rates[:, None], across_rates)
         amplitudes = weight.view(self.features, channels, *rates.shape) / rates.where(rates > 0, math.inf)
-        columns = down.T @ amplitudes @ across
-        return columns.flatten(1) / _steepest_slope(columns)
+        with torch.autocast(weight.device.type, enabled=False):
+            columns = down.T @ amplitudes @ across
+        return (columns.flatten(1) / _steepest_slope(columns)).to(self.weight.dtype)
 
 
 def _embed(images: Tensor, shape: tuple[int, ...], black: float, weight: Tensor) -> Tensor:

@@ -1,14 +1,18 @@
 """The values of settings left at `auto`, from the shape, size and scale of the training data."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hkr.data import Dataset, Samples
 from hkr.errors import InputError
+from hkr.nn import freeze
 from hkr.training.config import TrainConfig
+from hkr.training.network import make_embedding
 
 _QUERIES = 256
 _REFERENCE_VALUES = 1 << 26
@@ -26,7 +30,7 @@ def resolve_auto(config: TrainConfig, dataset: Dataset) -> TrainConfig:
         chosen["lam"] = 50.0
     if model.margin == "auto":
         is_used = model.loss == "hinge_kr"
-        chosen["margin"] = float(f"{class_gap(dataset.train, config.seed) / 4:.3g}") if is_used else 0.0
+        chosen["margin"] = float(f"{_margin(config, dataset):.3g}") if is_used else 0.0
     model = model.model_copy(update=chosen)
     trainer = config.trainer
     if trainer.max_epochs == "auto":
@@ -37,17 +41,27 @@ def resolve_auto(config: TrainConfig, dataset: Dataset) -> TrainConfig:
     return config.model_copy(update={"model": model, "trainer": trainer})
 
 
-def class_gap(samples: Samples, seed: int) -> float:
+def _margin(config: TrainConfig, dataset: Dataset) -> float:
+    if config.model.embedding is None:
+        return class_gap(dataset.train, config.seed) / 4
+    torch.manual_seed(config.seed)
+    embedding = freeze(make_embedding(config.model.embedding, dataset))
+    return class_gap(dataset.train, config.seed, embedding) / 2
+
+
+def class_gap(
+    samples: Samples, seed: int, features: Callable[[Tensor], Tensor] = lambda x: x.flatten(1)
+) -> float:
     """The median distance from a sample to the nearest one of another class, with classes weighed alike."""
     generator, labels = np.random.default_rng(seed), np.asarray(samples.labels)
     weights = 1 / np.bincount(labels)[labels]
     queries = generator.choice(len(labels), _QUERIES, p=weights / weights.sum())
-    points = samples.inputs(queries).flatten(1)
+    points = features(samples.inputs(queries))
     others = generator.permutation(len(labels))[: min(20_000, _REFERENCE_VALUES // points.shape[1])]
     references = np.union1d(others, queries)
     centre, nearest = points.mean(0), torch.full((_QUERIES,), math.inf)
     for rows in np.array_split(references, math.ceil(len(references) / 1024)):
-        distances = torch.cdist(points - centre, samples.inputs(rows).flatten(1) - centre)
+        distances = torch.cdist(points - centre, features(samples.inputs(rows)) - centre)
         same_class = torch.from_numpy(labels[queries, None] == labels[rows])
         nearest = torch.minimum(nearest, distances.masked_fill_(same_class, math.inf).amin(1))
     # Equal samples with different labels say nothing about the scale.

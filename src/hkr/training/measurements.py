@@ -104,10 +104,13 @@ class RobustnessAgainstOutput(Measurement):
         self.samples, self.during_training = samples, during_training
 
     def on_validation_assessed(self, assessment: Assessment) -> dict[str, float]:
-        distance = self.during_training and self.on_test_assessed(assessment, {})["deepfool"]["mean_distance"]
+        results = self.on_test_assessed(assessment, {}) if self.during_training else {}
+        distance = results and results["deepfool"]["mean_distance"]
         return {"val_deepfool_distance": distance} if distance else {}
 
     def on_test_assessed(self, assessment: Assessment, tables: Tables) -> dict[str, Any]:
+        if assessment.certifier.norm != "l2":
+            return {}  # DeepFool's L2 distance says nothing about a radius in pixels.
         rows = np.sort(np.random.default_rng(0).permutation(len(assessment.samples))[: self.samples])
         chosen, outcomes, distances = assessment.samples.subset(rows), [], []
         labels = torch.from_numpy(assessment.labels[rows]).split(_ATTACKED_AT_ONCE)
