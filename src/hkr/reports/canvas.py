@@ -4,13 +4,14 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from hkr.files import atomic_path
 from hkr.reports.text import printable
@@ -26,7 +27,7 @@ _STYLE: dict[Any, Any] = {
     "text.usetex": False,
     "text.color": INK,
     "font.size": 9.5,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.formatter.use_mathtext": False,
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,
@@ -49,7 +50,9 @@ _DPI = 150
 
 
 @contextmanager
-def figure(path: Path, size: tuple[float, float], layout: str | None = "constrained") -> Iterator[Figure]:
+def figure(
+    path: Path, size: tuple[float, float], layout: Literal["constrained"] | None = "constrained"
+) -> Iterator[Figure]:
     """Yield an empty figure of `size` inches, and save it as `path` when the block ends."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # A name in a script that the font lacks shows as boxes here; the tables hold it in full.

@@ -4,7 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from hkr.runs import Results
+
 Table = Mapping[str, Sequence[str]]
+
+
+def table_of(results: Results, name: str) -> Table:
+    table = results.table(name)
+    if table is None:
+        raise FileNotFoundError(f"The run has no {name}.csv.")
+    return table
 
 
 def numbers(table: Table, name: str) -> np.ndarray:

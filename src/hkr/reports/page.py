@@ -75,5 +75,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=text.percent, round_down=text.round_down, round_up=text.round_up)
+    environment.filters.update(
+        counted=text.counted, percent=text.percent, round_down=text.round_down, round_up=text.round_up
+    )
     return environment.get_template("page.html")

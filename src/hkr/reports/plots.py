@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from hkr.reports.canvas import BLUE, COLOURS, GREEN, GREY, INK, ORANGE, RED, legend
-from hkr.reports.columns import Table, class_indices, is_right, numbers
+from hkr.reports.columns import class_indices, is_right, numbers, table_of
 from hkr.reports.results import norm_name
 from hkr.runs import Results
 
@@ -20,7 +20,7 @@ _LOG_AXIS_RATIO = 30
 
 def certified_accuracy(axes: Axes, results: Results) -> None:
     """The share of test samples that are right and proved to stay so, against the radius."""
-    curves = [("This model", BLUE, _required(results, "predictions"))]
+    curves = [("This model", BLUE, table_of(results, "predictions"))]
     if results.metrics["norm"] == "l2" and (baseline := results.table("baseline")):
         curves.append(("Linear baseline", GREY, baseline))
     proved = [np.sort(numbers(table, "radius")[is_right(table)]) for _, _, table in curves]
@@ -43,7 +43,7 @@ def certified_accuracy(axes: Axes, results: Results) -> None:
 
 def score_histogram(axes: Axes, results: Results) -> None:
     """With two classes, each class's scores. With more, the margins of right and wrong predictions."""
-    predictions, classes = _required(results, "predictions"), results.metrics["classes"]
+    predictions, classes = table_of(results, "predictions"), results.metrics["classes"]
     if len(classes) == 2:
         values, group = numbers(predictions, "score"), class_indices(predictions["label"], classes)
         names, colours = classes, (BLUE, ORANGE)
@@ -66,7 +66,7 @@ def score_histogram(axes: Axes, results: Results) -> None:
 
 def robustness_against_output(axes: Axes, results: Results) -> None:
     """The paper's Fig. 3: the distance that DeepFool needed, over the distance that is proved."""
-    attacks = _required(results, "attacks")
+    attacks = table_of(results, "attacks")
     distance = numbers(attacks, "distance")
     fooled = np.isfinite(distance)
     distance, radius = distance[fooled], numbers(attacks, "radius")[fooled]
@@ -96,7 +96,7 @@ def robustness_against_output(axes: Axes, results: Results) -> None:
 
 def level_map(axes: Axes, results: Results) -> None:
     """The paper's Figs. 1b and 2b: the score over the plane, its decision boundary and the test points."""
-    levels, points = _required(results, "levels"), _required(results, "points")
+    levels, points = table_of(results, "levels"), table_of(results, "points")
     classes = results.metrics["classes"]
     side = round(len(levels["x"]) ** 0.5)
     x, y, score, prediction = (
@@ -127,7 +127,7 @@ def level_map(axes: Axes, results: Results) -> None:
 
 def training_curves(panels: list[Axes], results: Results) -> None:
     """Loss, accuracy and radius by epoch; on a fourth panel, the KR estimate under the exact W1."""
-    history = _required(results, "history")
+    history = table_of(results, "history")
     curves = [
         ("Training loss", 1, {"loss": ""}),
         ("Validation accuracy (%)", 100, {"val_accuracy": "Plain", "val_balanced_accuracy": "Balanced"}),
@@ -144,13 +144,6 @@ def training_curves(panels: list[Axes], results: Results) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         if len(columns) > 1:
             axes.legend(loc="lower right")
-
-
-def _required(results: Results, name: str) -> Table:
-    table = results.table(name)
-    if table is None:
-        raise FileNotFoundError(f"The run has no {name}.csv to plot.")
-    return table
 
 
 def _radius_label(results: Results) -> str:

@@ -139,7 +139,9 @@ def _draw_exact_distance(axes: Axes, settings: Sequence[Setting]) -> None:
 def _name_ticks(axes: Axes, ticks: Sequence[Any]) -> None:
     step = -(-len(ticks) // 12)
     names = [label(tick) for tick in ticks[::step]]
-    slanted = {"rotation": 30, "ha": "right"} if max(map(len, names)) * len(names) > 32 else {}
+    slanted: dict[str, Any] = (
+        {"rotation": 30, "ha": "right"} if max(map(len, names)) * len(names) > 32 else {}
+    )
     axes.set_xticks(range(0, len(ticks), step), names, **slanted)
 
 

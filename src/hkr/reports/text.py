@@ -41,6 +41,10 @@ def bare_percent(fraction: float | None) -> str:
     return percent(fraction, sign="")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def mean_and_spread(values: Sequence[float | None]) -> tuple[float | None, float | None]:
     """The mean and sample standard deviation of the values present. One value has no spread."""
     present = [value for value in values if value is not None]

@@ -1,3 +1,6 @@
 # @package _global_
 defaults:
   - paper/celeba_mustache/vgg
+  - _self_
+model:
+  lr: 0.001

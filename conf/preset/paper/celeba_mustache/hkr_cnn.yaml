@@ -4,3 +4,4 @@ defaults:
   - _self_
 model:
   lam: 20
+  lr: 0.003
