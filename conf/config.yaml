@@ -19,18 +19,20 @@ checkpoint_seconds: 30  # the least time between two checkpoints
 model:
   layers: auto  # such as C32-C32-P-D128: 3x3 convolution, 2x2 average pooling, dense; U unshuffles
   network: null  # your own builder in place of `layers`, as my_module.build
+  embedding: null  # features of a Wasserstein embedding before `layers`; radii are then in pixels
   constraint: orthogonal  # orthogonal, bjorck, spectral or none
   bjorck_steps: 15
   conv_factor: strict  # for bjorck and spectral convolutions: strict (k), or tight (the paper's Λ)
   activation: halfabs  # halfabs, maxmin, groupsort2, fullsort, relu or prelu
   conv_activation: null  # after convolutions; null is `activation`
-  init: identity  # of square layers: identity or random
+  init: data  # data (square layers as the identity, inputs and scores centred) or random
   lam: auto  # λ, the weight of the hinge; 0 is the KR classifier, inf the hinge alone
   margin: auto  # where the hinge sits, in the units of the radius
   margin_warmup: 0  # the part of training over which the margin grows
   temperature: null  # softens the hinge, or divides the logits of cross-entropy
   optimizer: muon  # muon or adam
-  lr: 0.03
+  lr: 0.1
+  momentum: 0.8  # of muon
   schedule: linear  # linear, one_cycle or constant
   batch_size: auto  # over all processes together
   balance: true  # every batch holds the classes in equal parts

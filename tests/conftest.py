@@ -37,3 +37,16 @@ def train_run(tmp_path_factory, quick):
         return train(compose("config", [*quick, f"out={out}", *overrides]))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def singular_values():
+    """Those of a layer's dense Jacobian at a random point: the oracle for every norm."""
+    import torch
+
+    def of(layer, shape):
+        x = torch.randn(1, *shape, dtype=torch.float64)
+        jacobian = torch.autograd.functional.jacobian(layer, x, vectorize=True).reshape(-1, x.numel())
+        return torch.linalg.svdvals(jacobian).detach()
+
+    return of

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,12 +34,18 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Stream rows to a CSV file. Floats keep every digit, so no radius is rounded up."""
+@contextmanager
+def csv_rows(path: Path, header: Sequence[str]) -> Iterator[Callable[[Iterable[Iterable[Any]]], None]]:
+    """Yield a function that appends rows to a CSV file. Floats keep every digit, so no radius is rounded up."""
     with atomic_path(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(map(_escape, header))
-        writer.writerows(map(_escape, row) for row in rows)
+        yield lambda rows: writer.writerows(map(_escape, row) for row in rows)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    with csv_rows(path, header) as write:
+        write(rows)
 
 
 def write_columns(path: Path, columns: Mapping[str, Any]) -> None:

@@ -33,7 +33,7 @@ class HingeKRLoss(nn.Module):
     def forward(self, scores: Tensor, y: Tensor, head: Tensor | None = None) -> Tensor:
         """`head` holds the rows w of the last layer. Without it, ‖w_y − w_j‖ is taken as √2."""
         scores = _as_columns(scores, y)
-        y = class_indices(y.reshape(-1), scores.shape[1])
+        y = class_indices(y, scores.shape[1]).reshape(-1)
         return self.per_sample(scores, y, head) @ class_weights(y, max(2, scores.shape[1])).to(scores.dtype)
 
     def per_sample(self, scores: Tensor, y: Tensor, head: Tensor | None = None) -> Tensor:
@@ -109,7 +109,7 @@ def centre(network: nn.Module, x: Tensor, y: Tensor) -> None:
 def centre_on_scores(network: nn.Module, scores: Tensor, y: Tensor) -> None:
     *_, head = leaves(network)
     scores = _as_columns(scores, y)
-    y = class_indices(y.reshape(-1), 1)
+    y = class_indices(y, 1).reshape(-1)
     if not isinstance(head, nn.Linear) or head.bias is None or scores.shape[1] != 1 or len(y.unique()) != 2:
         raise ValueError("centring needs both classes, and a last Linear layer with one score and a bias")
     head.bias -= (scores[:, 0] @ class_weights(y, 2).to(scores)).to(head.bias)

@@ -1,90 +1,118 @@
-"""Orthogonalised momentum, which suits weights that are themselves orthogonal."""
+"""Orthogonalised momentum that moves orthogonal weights along their manifold."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from hkr.nn.constrained import ConstrainedLayer
+from hkr.nn.constraints import orthonormal_rows
+
+# Muon usually takes five. Three trained as well on the validation split, for less work.
+_POLAR_STEPS = 3
+
 
 class Muon(torch.optim.Optimizer):
-    """Muon (Jordan and others, 2024) for matrices and kernels, and Adam for the other parameters.
+    """Muon (Jordan and others, 2024) for a network's matrices and kernels, and Adam for its vectors.
 
-    A matrix moves by `lr` times the polar factor of its momentum, so `lr` is about the angle by
-    which an orthogonal layer turns in a step. Unlike `torch.optim.Muon` it takes a whole network.
-    Give the bases of orthogonal convolutions, which are stacks of matrices, a group with `stacked=True`;
-    `Muon.for_network` does.
+    A matrix moves by `lr` times the polar factor of its momentum, so `lr` is about the angle by which
+    a layer turns in a step. A vector's entries move by about `lr * vector_scale`.
+
+    It keeps the parameters of orthogonal layers orthogonal itself, and tells those layers to apply
+    them as they are in training mode, which is much faster. `freeze` still orthogonalises them exactly.
     """
 
     def __init__(
         self,
-        params: Iterable[Any],
-        lr: float = 0.02,
-        momentum: float = 0.9,
+        network: torch.nn.Module,
+        lr: float = 0.05,
+        momentum: float = 0.8,
         vector_scale: float = 0.2,
-        polar_steps: int = 5,
         polar_dtype: torch.dtype | None = None,
     ) -> None:
         self.polar_dtype = polar_dtype
-        defaults = {"lr": lr, "momentum": momentum, "vector_scale": vector_scale, "polar_steps": polar_steps}
-        super().__init__(params, {**defaults, "stacked": False})
-
-    @classmethod
-    def for_network(cls, network: torch.nn.Module, **settings: Any) -> "Muon":
-        groups: dict[bool, list[Tensor]] = defaultdict(list)
-        for name, parameter in network.named_parameters():
-            groups["bases" in name.split(".")].append(parameter)
-        return cls([{"params": params, "stacked": stacked} for stacked, params in groups.items()], **settings)
+        orthogonal: dict[Tensor, tuple[int, ...]] = {}
+        for layer in network.modules():
+            if isinstance(layer, ConstrainedLayer):
+                orthogonal.update(layer.hand_over_orthogonality())
+        # Matrices of one shape are updated together, which saves most of the calls.
+        groups = defaultdict(list)
+        for parameter in network.parameters():
+            matrix = (len(parameter), parameter[0].numel()) if parameter.ndim > 1 else None
+            groups[orthogonal.get(parameter, matrix), parameter in orthogonal].append(parameter)
+        super().__init__(
+            [{"params": params, "matrix": key[0], "orthogonal": key[1]} for key, params in groups.items()],
+            {"lr": lr, "momentum": momentum, "vector_scale": vector_scale},
+        )
+        with torch.no_grad():
+            for parameter, shape in orthogonal.items():
+                _scatter(orthonormal_rows(_gather([parameter], shape)), [parameter], shape)
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
-            by_shape = defaultdict(list)
-            for parameter in group["params"]:
-                if parameter.grad is None:
-                    continue
-                if parameter.ndim < 2:
-                    self._adam_step(parameter, group)
-                else:
-                    by_shape[parameter.shape].append(parameter)
-            for parameters in by_shape.values():
-                self._matrix_step(parameters, group)
+            if parameters := [parameter for parameter in group["params"] if parameter.grad is not None]:
+                (self._matrix_step if group["matrix"] else self._vector_step)(parameters, group)
         return loss
 
-    def _momentum(self, parameter: Any, group: dict[str, Any]) -> Tensor:
-        state = self.state[parameter]
-        if "momentum" not in state:
-            state["momentum"] = torch.zeros_like(parameter)
-        return state["momentum"].lerp_(parameter.grad, 1 - group["momentum"])
-
     def _matrix_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
-        nesterov = torch.stack([p.grad.lerp(self._momentum(p, group), group["momentum"]) for p in parameters])
-        matrices = nesterov.flatten(0, -3) if group["stacked"] else nesterov.flatten(2)
-        updates = polar_factor(matrices.to(self.polar_dtype), group["polar_steps"])
-        updates = updates.to(nesterov.dtype).reshape(nesterov.shape)
-        for parameter, update in zip(parameters, updates, strict=True):
-            parameter.addcmul_(update, torch.as_tensor(group["lr"]), value=-1)
+        shape, gradients = group["matrix"], [parameter.grad for parameter in parameters]
+        momenta = self._averages("momentum", parameters, gradients, group["momentum"])
+        weights = _gather(parameters, shape)
+        direction = _gather(torch._foreach_lerp(gradients, momenta, group["momentum"]), shape)
+        if group["orthogonal"]:
+            # Only the part that keeps the rows orthonormal. The rest is often far larger.
+            overlap = direction @ weights.mT
+            direction = torch.baddbmm(direction, overlap + overlap.mT, weights, alpha=-0.5)
+        weights = weights - group["lr"] * polar_factor(direction.to(self.polar_dtype)).to(weights.dtype)
+        if group["orthogonal"]:
+            # A tangent step leaves the singular values near √(1 + lr²); one Björck step brings them back.
+            weights = weights / (1 + group["lr"] ** 2 / 2) ** 0.5
+            weights = torch.baddbmm(weights, weights @ weights.mT, weights, beta=1.5, alpha=-0.5)
+        _scatter(weights, parameters, shape)
 
-    def _adam_step(self, parameter: Any, group: dict[str, Any]) -> None:
-        momentum, state = self._momentum(parameter, group), self.state[parameter]
-        if "square" not in state:
-            state["square"] = parameter.grad.square()
-        square = state["square"].lerp_(parameter.grad.square(), 0.01)
-        step = momentum / square.sqrt().add_(1e-8)
-        parameter.addcmul_(step, torch.as_tensor(group["lr"]), value=-group["vector_scale"])
+    def _vector_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        gradients = [parameter.grad for parameter in parameters]
+        momenta = self._averages("momentum", parameters, gradients, group["momentum"])
+        sizes = torch._foreach_sqrt(
+            self._averages("square", parameters, torch._foreach_mul(gradients, gradients), 0.99)
+        )
+        torch._foreach_add_(sizes, 1e-8)
+        steps = torch._foreach_div(momenta, sizes)
+        torch._foreach_mul_(steps, group["lr"] * group["vector_scale"])
+        torch._foreach_sub_(parameters, steps)
+
+    def _averages(self, name: str, parameters: list[Any], values: Any, decay: float) -> list[Tensor]:
+        for parameter, value in zip(parameters, values, strict=True):
+            if name not in self.state[parameter]:
+                self.state[parameter][name] = value.clone()
+        averages = [self.state[parameter][name] for parameter in parameters]
+        torch._foreach_lerp_(averages, values, 1 - decay)
+        return averages
 
 
-def polar_factor(matrices: Tensor, steps: int) -> Tensor:
-    """Roughly UVᵀ for each USVᵀ of a batch, by Muon's quintic Newton-Schulz iteration."""
-    if matrices.shape[-2] > matrices.shape[-1]:
-        return polar_factor(matrices.mT, steps).mT
+def polar_factor(matrices: Tensor) -> Tensor:
+    """Roughly UVᵀ for each wide matrix USVᵀ of a batch, by Muon's quintic Newton-Schulz iteration."""
     x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-30)
-    if x.shape[-2] == 1:
-        return x
-    for _ in range(steps):
+    for _ in range(_POLAR_STEPS if x.shape[-2] > 1 else 0):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
+
+
+def _gather(tensors: Any, shape: tuple[int, ...]) -> Tensor:
+    """The tensors' matrices of this shape as one batch, transposed if they are tall."""
+    parts = [tensor.reshape(-1, *shape) for tensor in tensors]
+    matrices = parts[0] if len(parts) == 1 else torch.cat(parts)
+    return matrices.mT if shape[0] > shape[1] else matrices
+
+
+def _scatter(matrices: Tensor, parameters: list[Any], shape: tuple[int, ...]) -> None:
+    matrices = matrices.mT if shape[0] > shape[1] else matrices
+    parts = matrices.split([parameter.numel() // (shape[0] * shape[1]) for parameter in parameters])
+    for parameter, part in zip(parameters, parts, strict=True):
+        parameter.copy_(part.reshape(parameter.shape))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hkr.nn.constraints import orthonormal_rows
+from hkr.nn.constraints import MatrixConstraint, orthonormal_rows
 
 
 class ConstrainedLayer(torch.nn.Module):
@@ -11,12 +11,21 @@ class ConstrainedLayer(torch.nn.Module):
 
     weight: Tensor
     bias: Tensor | None
+    constraint: MatrixConstraint
 
     def constrained_weight(self, exact: bool = False) -> Tensor:
         """The weight that the layer applies. `exact` derives it in float64, for freezing."""
         dtype = torch.float64 if exact else torch.promote_types(self.weight.dtype, torch.float32)
         with torch.autocast(self.weight.device.type, enabled=False):
             return self._constrain(self.weight.to(dtype), exact).to(self.weight.dtype)
+
+    def hand_over_orthogonality(self) -> dict[Tensor, tuple[int, ...]]:
+        """Leave it to an optimiser to keep these parameters orthogonal, as matrices of these shapes."""
+        self.constraint.kept_by_optimizer = self.constraint.kind == "orthogonal"
+        return self._matrix_shapes() if self.constraint.kept_by_optimizer else {}
+
+    def _matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
+        return {self.weight: tuple(self.weight.shape)}
 
     def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
         raise NotImplementedError

@@ -22,6 +22,7 @@ class MatrixConstraint(torch.nn.Module):
         if kind not in get_args(Constraint):
             raise ValueError(f"constraint={kind!r} is not one of {', '.join(get_args(Constraint))}")
         self.kind = kind
+        self.kept_by_optimizer = False
         self.bjorck_steps = bjorck_steps if kind == "bjorck" else 0
         if kind != "orthogonal":
             start = matrix.new_empty(*matrix.shape[:-2], min(matrix.shape[-2:]), 1).normal_()
@@ -32,7 +33,8 @@ class MatrixConstraint(torch.nn.Module):
         if matrix.shape[-2] > matrix.shape[-1]:
             return self.forward(matrix.mT, exact).mT
         if self.kind == "orthogonal":
-            return orthonormal_rows(matrix)
+            is_kept = self.kept_by_optimizer and self.training and not exact
+            return matrix if is_kept else orthonormal_rows(matrix)
         if exact or not self.training:
             norm = torch.linalg.matrix_norm(matrix, ord=2, keepdim=True)
         else:

@@ -88,6 +88,10 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
     def _as_matrices(self, weight: Tensor) -> Tensor:
         return weight.reshape(self.groups, self.out_channels // self.groups, -1)
 
+    def _matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
+        bases = {basis: tuple(basis.shape[-2:]) for basis in self.bases.values()}
+        return {self.weight: tuple(self._as_matrices(self.weight).shape[-2:]), **bases}
+
     def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
         matrices = self.constraint(self._as_matrices(weight), exact)
         if not self.bases:
@@ -95,7 +99,7 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
         channel_axes, last_three = (0, 1, 2), (-3, -2, -1)
         kernel = matrices.unflatten(-1, weight.shape[1:]).movedim(channel_axes, last_three)
         for axis, bases in self.bases.items():
-            taps = paraunitary_taps(bases.to(weight.dtype))
+            taps = paraunitary_taps(self.constraint(bases.to(weight.dtype), exact))
             kernel = compose_along(kernel, taps, int(axis), taps_first=self.strided)
         return kernel.movedim(last_three, channel_axes).flatten(0, 1)
 

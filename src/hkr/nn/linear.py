@@ -15,7 +15,11 @@ class Linear(ConstrainedLayer, torch.nn.Linear):  # type: ignore[misc]
 
     `constraint` is "orthogonal" (exact, and the fastest), "spectral" (3 power iterations), or "bjorck"
     (spectral, then `bjorck_steps` steps of Björck's iteration, as in the paper).
+
+    If `origin` is set to a vector, inputs are measured from it. Freezing folds it into the bias.
     """
+
+    origin: Tensor | None
 
     def __init__(
         self,
@@ -30,6 +34,7 @@ class Linear(ConstrainedLayer, torch.nn.Linear):  # type: ignore[misc]
     ) -> None:
         super().__init__(in_features, out_features, bias, device, dtype)
         self.constraint = MatrixConstraint(constraint, self.weight, bjorck_steps)
+        self.register_buffer("origin", None)
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
@@ -38,10 +43,15 @@ class Linear(ConstrainedLayer, torch.nn.Linear):  # type: ignore[misc]
             self.bias.zero_()
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.linear(input, self.constrained_weight(), self.bias)
+        return F.linear(
+            input if self.origin is None else input - self.origin, self.constrained_weight(), self.bias
+        )
 
     def frozen_copy(self) -> torch.nn.Module:
-        return self._copy_into(torch.nn.Linear(self.in_features, self.out_features, device="meta"))
+        plain = self._copy_into(torch.nn.Linear(self.in_features, self.out_features, device="meta"))
+        if self.origin is not None:
+            plain.bias = torch.nn.Parameter(F.linear(-self.origin, plain.weight, self.bias))
+        return plain
 
     def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
         return self.constraint(weight, exact)

@@ -6,17 +6,14 @@ A kernel here is laid out as (*taps, groups, out, in), so that `@` multiplies it
 import torch
 from torch import Tensor
 
-from hkr.nn.constraints import orthonormal_rows
-
 
 def paraunitary_taps(bases: Tensor) -> Tensor:
-    """The n + 1 taps of an orthogonal 1-D convolution, from n bases (n, groups, rank, channels).
+    """The n + 1 taps of an orthogonal 1-D convolution, from n orthonormal bases (n, groups, rank, channels).
 
     Each basis spans a projector P. Factors alternate between [P, I − P] and [I − P, P], so two with
     equal bases make the centred identity.
     """
-    rows = orthonormal_rows(bases)
-    projectors = (rows.mT @ rows).unbind()
+    projectors = (bases.mT @ bases).unbind()
     taps = [projectors[0], torch.eye(bases.shape[-1], dtype=bases.dtype, device=bases.device) - projectors[0]]
     for index, projector in enumerate(projectors[1:], start=1):
         inside = [projector @ tap for tap in taps]

@@ -19,18 +19,20 @@ class ModelConfig(Record):
     family: Literal["mlp", "cnn"]
     layers: str
     network: str | None
+    embedding: Annotated[int, pydantic.Field(ge=1, le=1024)] | None
     constraint: Literal["orthogonal", "bjorck", "spectral", "none"]
     bjorck_steps: Annotated[int, pydantic.Field(ge=0, le=100)]
     conv_factor: Factor
     activation: Activation
     conv_activation: Activation | None
-    init: Literal["random", "identity"]
+    init: Literal["random", "data"]
     lam: Annotated[float, pydantic.Field(ge=0, allow_inf_nan=True)] | Auto
     margin: NonNegativeFloat | Auto
     margin_warmup: Fraction
     temperature: NonNegativeFloat | None
     optimizer: Literal["muon", "adam"]
     lr: PositiveFloat
+    momentum: Annotated[float, pydantic.Field(ge=0, lt=1)]
     schedule: Literal["linear", "one_cycle", "constant"]
     batch_size: PositiveInt | Auto
     balance: bool

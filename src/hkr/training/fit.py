@@ -19,6 +19,7 @@ from hkr.losses import centre_on_scores
 from hkr.training.callbacks import LastCheckpoint, Validation
 from hkr.training.config import TrainConfig
 from hkr.training.datamodule import TrainingBatches
+from hkr.training.initialisation import fit_to_data, input_spread
 from hkr.training.measurements import (
     CertifiedAccuracy,
     Measurement,
@@ -37,8 +38,12 @@ class Training:
         self.config, self.dataset = config, dataset
         torch.manual_seed(config.seed)
         network = make_network(config.model, dataset)
-        self.module = MODULES[config.model.loss](network, config, dataset.preprocessing.bounds)
         self.batches = TrainingBatches(dataset, config)
+        examples = self.batches.batch(epoch=0, step=0).inputs
+        if config.model.init == "data" and config.model.network is None:
+            fit_to_data(network, examples)
+        spread = input_spread(network, examples)
+        self.module = MODULES[config.model.loss](network, config, dataset.preprocessing.bounds, spread)
         self.measurements = _measurements(config, dataset)
         self.checkpoint = LastCheckpoint(Path(), config.checkpoint_seconds, _fingerprint(dataset))
         callbacks = [Validation(dataset, config), *self.measurements, self.checkpoint]

@@ -26,11 +26,11 @@ class Classifier(pl.LightningModule):
 
     loss_sum: Tensor
 
-    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None = None) -> None:
+    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None, spread: float) -> None:
         super().__init__()
         if config.adversary.name == "wasserstein" and bounds is None:
             raise InputError("adversary=wasserstein moves pixel mass, so it needs images.")
-        self.network = network
+        self.network, self.spread = network, spread
         self.config, self.settings, self.bounds = config, config.model, bounds
         self.history: list[dict[str, float]] = []
         self.channels_last = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
@@ -51,9 +51,12 @@ class Classifier(pl.LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         if self.settings.optimizer == "adam":
             return torch.optim.Adam(self.parameters(), self.settings.lr, fused=True)
-        in_bfloat16 = self.trainer.precision == "bf16-mixed" or has_fast_bfloat16(self.device)
-        return Muon.for_network(
-            self, lr=self.settings.lr, polar_dtype=torch.bfloat16 if in_bfloat16 else None
+        return Muon(
+            self,
+            self.settings.lr,
+            self.settings.momentum,
+            vector_scale=self.spread / 32,  # biases are lengths, so their steps follow the data's scale
+            polar_dtype=torch.bfloat16 if has_fast_bfloat16(self.device) else None,
         )
 
     def on_train_start(self) -> None:
@@ -112,8 +115,8 @@ class CrossEntropyClassifier(Classifier):
 class HingeKRClassifier(Classifier):
     """The hKR variant. With λ = 0 it is the KR classifier, which is centred after training."""
 
-    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None = None) -> None:
-        super().__init__(network, config, bounds)
+    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None, spread: float) -> None:
+        super().__init__(network, config, bounds, spread)
         self.loss = HingeKRLoss(float(config.model.lam), float(config.model.margin), config.model.temperature)
 
     def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:

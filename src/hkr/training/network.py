@@ -2,7 +2,6 @@
 
 import pkgutil
 
-import torch
 from torch import nn
 
 import hkr.nn
@@ -18,7 +17,7 @@ def make_network(model: ModelConfig, dataset: Dataset) -> nn.Module:
         return _users_network(model.network, shape, classes)
     network = hkr.nn.build_network(
         model.layers,
-        shape,
+        (model.embedding,) if model.embedding else shape,
         classes,
         activation=model.activation,
         conv_activation=model.conv_activation,
@@ -26,19 +25,16 @@ def make_network(model: ModelConfig, dataset: Dataset) -> nn.Module:
         bjorck_steps=model.bjorck_steps,
         factor=model.conv_factor,
     )
-    if model.init == "identity":
-        _start_square_layers_as_identity(network)
-    return network
+    return network.insert(0, make_embedding(model.embedding, dataset)) if model.embedding else network
 
 
-@torch.no_grad()
-def _start_square_layers_as_identity(network: nn.Sequential) -> None:
-    """Sorting twice is sorting once, so a deep network then starts as a shallow one."""
-    for layer in network[:-1]:
-        if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d) and layer.weight[0].numel() == len(
-            layer.weight
-        ):
-            layer.weight.copy_(torch.eye(len(layer.weight)).reshape(layer.weight.shape))
+def make_embedding(features: int, dataset: Dataset) -> hkr.nn.WassersteinEmbedding:
+    preprocessing = dataset.preprocessing
+    if preprocessing.bounds is None:
+        raise InputError(
+            "A Wasserstein model (model.embedding) measures moves of pixel mass, so it needs images."
+        )
+    return hkr.nn.WassersteinEmbedding(preprocessing.shape, features, preprocessing.bounds)
 
 
 def _users_network(name: str, shape: tuple[int, ...], classes: int) -> nn.Module:

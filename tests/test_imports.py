@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+LIBRARY = "attacks certificates data export losses nn optim runs transport"
+PROBE = f"""
+import importlib, pkgutil, sys
+for name in {LIBRARY.split()}:
+    package = importlib.import_module(f"hkr.{{name}}")
+    for module in pkgutil.walk_packages(getattr(package, "__path__", []), f"hkr.{{name}}."):
+        importlib.import_module(module.name)
+print(*sys.modules)
+"""
+
+
+def modules_after(code):
+    return set(
+        subprocess.run(
+            [sys.executable, "-c", code], check=True, capture_output=True, text=True
+        ).stdout.split()
+    )
+
+
+def test_the_library_does_not_import_the_pipeline():
+    pipeline = {"pytorch_lightning", "hydra", "wandb", "hkr.training", "hkr.cli", "hkr.reports"}
+    assert not modules_after(PROBE) & pipeline
+
+
+def test_help_answers_without_torch():
+    loaded = modules_after(
+        "import sys; from hkr.cli.main import main; main(['train', '--help']); print(*sys.modules)"
+    )
+    assert "margin:" in loaded and "torch" not in loaded
