@@ -21,7 +21,7 @@ table1:
     mnist: {epochs: 50, attacked: 500}
     mnist_default: {attacked: 500}
     celeba: {epochs: 1, steps: 30, attacked: 16, overrides: [evaluation.validations=0]}
-    celeba_default: {epochs: 3, steps: 200, attacked: 200, overrides: [evaluation.validations=1]}
+    celeba_default: {epochs: 5, steps: 200, attacked: 200, overrides: [evaluation.validations=1]}
   paper:
     mnist: {seeds: 10, epochs: 50, attacked: 500}
     mnist_default: {seeds: 10, attacked: 500}
@@ -77,11 +77,11 @@ wasserstein:
   quick:
     data: mnist
     standard: {epochs: 1}
-    linf: {epochs: 1, steps: 300}
-    wasserstein: {epochs: 1, steps: 300}
-    hkr: {epochs: 3}
-    hkr_wasserstein: {epochs: 3}
-    images: 100
+    linf: {epochs: 1}
+    wasserstein: {epochs: 3}
+    hkr: {epochs: 5}
+    hkr_wasserstein: {epochs: 10}
+    images: 200
     wasserstein_eps: &wasserstein_eps [0.1, 0.3, 0.5]
     linf_eps: &linf_eps [0.03, 0.1, 0.3]
     attack_steps: {wasserstein: 30, sinkhorn: 10, pgd_linf: 20}

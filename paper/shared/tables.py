@@ -19,7 +19,7 @@ class Column(NamedTuple):
 PROTOCOL = (Column("epochs", "Epochs"), Column("steps", "Steps an epoch"), Column("seeds", "Seeds"))
 PROTOCOL_NOTE = (
     "Figures are the mean ± standard deviation over seeds, on the test split. A row with a number under "
-    '"Steps an epoch" was cut short to save time, and does not show what its network can reach.'
+    '"Steps an epoch", or with few epochs, was cut short and does not show what its network can reach.'
 )
 
 

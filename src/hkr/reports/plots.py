@@ -143,7 +143,7 @@ def training_curves(panels: list[Axes], results: Results) -> None:
         axes.set(title=title, xlabel="Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         if len(columns) > 1:
-            axes.legend(loc="lower right")
+            axes.legend()
 
 
 def _radius_label(results: Results) -> str:
