@@ -8,9 +8,9 @@ FOLDER = Path(__file__).parents[1] / "notebooks"
 
 # What each notebook's text claims, checked in its kernel after its last cell.
 CLAIMS = {
-    "two_moons": "assert (hkr.certify(nets[0], x_test).prediction == y_test).double().mean() < 0.95 < accuracy",
-    "own_loop": "assert right.double().mean() > 0.9 and ratio.median() < 2",
-    "wasserstein_attack": "assert standing.double().mean() < 0.5 < (model(x_test).argmax(1) == y_test).double().mean()",
+    "two_moons": "assert ((nets[0](x_test)[:, 0] > 0) == y_test).float().mean() < 0.95 < accuracy",
+    "own_loop": "assert right.float().mean() > 0.9 and ratio.median() < 2",
+    "wasserstein_attack": "assert 2 * standing.sum() < (model(x_test).argmax(1) == y_test).sum()",
 }
 
 
