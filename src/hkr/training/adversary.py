@@ -22,7 +22,15 @@ def attack_batch(
     if adversary.name == "wasserstein":
         assert bounds is not None
         return attacks.wasserstein_attack(
-            network, x, y, eps, bounds, adversary.window, adversary.steps, early_stop=False
+            network,
+            x,
+            y,
+            eps,
+            bounds,
+            adversary.window,
+            adversary.steps,
+            early_stop=False,
+            step_size=adversary.step_size,
         )
     torch.manual_seed(seed)  # The random start must not depend on where a run was resumed.
     return attacks.pgd_attack(network, x, y, eps, adversary.name, bounds, adversary.steps)
