@@ -1,6 +1,6 @@
 """How an epoch, `hkr certify` and memory grow with ten times the data. Linux only.
 
-python benchmarks/scale.py [--fraction 0.1]
+python -m benchmarks.scale [--fraction 0.1]
 
 The data is synthetic: 28x28 images in an npz file, and a CSV file of 20 numbers and a category.
 Each command runs in a process of its own, with an empty cache. Memory is the peak of the process's
@@ -91,10 +91,10 @@ def measure(arguments: list[str], folder: Path) -> Cost:
     return Cost(time.perf_counter() - start, cpu_seconds() - cpu_start, peak / 1e9)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fraction", type=float, default=1, help="of the full sizes, for a quick look")
-    fraction, rows = parser.parse_args().fraction, []
+    fraction, rows = parser.parse_args(arguments).fraction, []
     for name, write, usual in (("images", write_images, 60_000), ("rows", write_rows, 100_000)):
         for count in (round(usual * fraction), round(10 * usual * fraction)):
             with tempfile.TemporaryDirectory() as scratch:

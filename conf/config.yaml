@@ -8,11 +8,13 @@ defaults:
   - adversary: none
   - logger: csv
   - experiment: null
+  - cluster: null
 
 seed: 0
 out: null  # the run folder; null is a new one under outputs/
 resume: false  # continue an unfinished run that has the same settings
 overwrite: false  # replace the run in `out`
+threads: null  # for torch on the CPU; null leaves its default
 checkpoint_seconds: 30  # the least time between two checkpoints
 
 # These are the defaults for your own data. Each model, and each public data set, changes some.
@@ -28,10 +30,11 @@ model:
   init: data  # data (square layers as the identity, inputs and scores centred) or random
   lam: auto  # λ, the weight of the hinge; 0 is the KR classifier, inf the hinge alone
   margin: auto  # where the hinge sits, in the units of the radius
+  rare_margin: auto  # a class's margin goes as its size to minus this power; auto is 0 unless margin=auto
   margin_warmup: 0  # the part of training over which the margin grows
   temperature: null  # softens the hinge, or divides the logits of cross-entropy
   optimizer: muon  # muon or adam
-  lr: 0.1
+  lr: 0.05
   momentum: 0.8  # of muon
   schedule: linear  # linear, one_cycle or constant
   batch_size: auto  # over all processes together

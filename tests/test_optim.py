@@ -22,10 +22,20 @@ def test_the_trained_network_stays_the_one_that_freezes(polar_dtype):
     optimizer = hkr.Muon(network, lr=0.05, polar_dtype=polar_dtype)
     for _ in range(60):
         optimizer.zero_grad()
-        hkr.HingeKRLoss()(network(x), y).backward()
+        with optimizer.trusted():
+            hkr.HingeKRLoss()(network(x), y).backward()
         optimizer.step()
-    torch.testing.assert_close(network(x), hkr.freeze(network)(x), atol=5e-3, rtol=0)
+    with optimizer.trusted():
+        torch.testing.assert_close(network(x), hkr.freeze(network)(x), atol=5e-3, rtol=0)
     assert (hkr.certify(network, x).prediction == y).float().mean() > 0.95
+
+
+def test_layers_keep_their_constraint_outside_the_trusted_block():
+    layer = hkr.nn.Linear(4, 4)
+    with hkr.Muon(layer).trusted():
+        layer.weight.data *= 40
+        assert hkr.lipschitz_bound(layer, (4,)) == pytest.approx(1, abs=1e-6)
+    assert layer(torch.eye(4)).norm(dim=1).tolist() == pytest.approx([1] * 4)
 
 
 def test_it_reaches_the_w1_of_a_translation():

@@ -36,13 +36,15 @@ class HingeKRLoss(nn.Module):
         y = class_indices(y, scores.shape[1]).reshape(-1)
         return self.per_sample(scores, y, head) @ class_weights(y, max(2, scores.shape[1])).to(scores.dtype)
 
-    def per_sample(self, scores: Tensor, y: Tensor, head: Tensor | None = None) -> Tensor:
-        """Each sample's term, from scores (N, outputs) and class indices. It checks nothing."""
+    def per_sample(
+        self, scores: Tensor, y: Tensor, head: Tensor | None = None, scale: Tensor | float = 1.0
+    ) -> Tensor:
+        """Each sample's term, from scores (N, outputs) and class indices, with its margin times `scale`."""
         temperature = self.temperature
         if temperature is None:
             temperature = 0.0 if scores.shape[1] == 1 else self.margin / 8
         margins = signed_margins(scores, y, head, temperature)
-        shortfall = self.margin - margins
+        shortfall = self.margin * scale - margins
         hinge = F.softplus(shortfall, beta=1 / temperature) if temperature else F.relu(shortfall)
         return hinge if self.lam == math.inf else self.lam * hinge - 2 * margins
 

@@ -1,7 +1,8 @@
 """Orthogonalised momentum that moves orthogonal weights along their manifold."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -20,8 +21,8 @@ class Muon(torch.optim.Optimizer):
     A matrix moves by `lr` times the polar factor of its momentum, so `lr` is about the angle by which
     a layer turns in a step. A vector's entries move by about `lr * vector_scale`.
 
-    It keeps the parameters of orthogonal layers orthogonal itself, and tells those layers to apply
-    them as they are in training mode, which is much faster. `freeze` still orthogonalises them exactly.
+    It keeps the parameters of orthogonal layers orthogonal itself, so a forward pass inside
+    `with optimizer.trusted():` can apply them as they are, which is much faster.
     """
 
     def __init__(
@@ -33,10 +34,13 @@ class Muon(torch.optim.Optimizer):
         polar_dtype: torch.dtype | None = None,
     ) -> None:
         self.polar_dtype = polar_dtype
-        orthogonal: dict[Tensor, tuple[int, ...]] = {}
-        for layer in network.modules():
-            if isinstance(layer, ConstrainedLayer):
-                orthogonal.update(layer.hand_over_orthogonality())
+        layers = [
+            m
+            for m in network.modules()
+            if isinstance(m, ConstrainedLayer) and m.constraint.kind == "orthogonal"
+        ]
+        self.constraints = [layer.constraint for layer in layers]
+        orthogonal = {matrix: shape for layer in layers for matrix, shape in layer.matrix_shapes().items()}
         # Matrices of one shape are updated together, which saves most of the calls.
         groups = defaultdict(list)
         for parameter in network.parameters():
@@ -46,9 +50,17 @@ class Muon(torch.optim.Optimizer):
             [{"params": params, "matrix": key[0], "orthogonal": key[1]} for key, params in groups.items()],
             {"lr": lr, "momentum": momentum, "vector_scale": vector_scale},
         )
-        with torch.no_grad():
-            for parameter, shape in orthogonal.items():
-                _scatter(orthonormal_rows(_gather([parameter], shape)), [parameter], shape)
+
+    @contextmanager
+    def trusted(self) -> Iterator[None]:
+        """Inside, orthogonal layers skip their constraint. `freeze` never does, so no proof rests on it."""
+        for constraint in self.constraints:
+            constraint.kept_by_optimizer = True
+        try:
+            yield
+        finally:
+            for constraint in self.constraints:
+                constraint.kept_by_optimizer = False
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -61,18 +73,24 @@ class Muon(torch.optim.Optimizer):
 
     def _matrix_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
         shape, gradients = group["matrix"], [parameter.grad for parameter in parameters]
-        momenta = self._averages("momentum", parameters, gradients, group["momentum"])
         weights = _gather(parameters, shape)
+        if group["orthogonal"] and not all(self.state[parameter] for parameter in parameters):
+            weights = orthonormal_rows(weights)  # another optimiser may have trained them before
+        momenta = self._averages("momentum", parameters, gradients, group["momentum"])
         direction = _gather(torch._foreach_lerp(gradients, momenta, group["momentum"]), shape)
+        direction = direction.to(self.polar_dtype)
         if group["orthogonal"]:
             # Only the part that keeps the rows orthonormal. The rest is often far larger.
-            overlap = direction @ weights.mT
-            direction = torch.baddbmm(direction, overlap + overlap.mT, weights, alpha=-0.5)
-        weights = weights - group["lr"] * polar_factor(direction.to(self.polar_dtype)).to(weights.dtype)
+            rough = weights.to(self.polar_dtype)
+            overlap = direction @ rough.mT
+            direction = torch.baddbmm(direction, overlap + overlap.mT, rough, alpha=-0.5)
+        weights = weights - group["lr"] * polar_factor(direction).to(weights.dtype)
         if group["orthogonal"]:
             # A tangent step leaves the singular values near √(1 + lr²); one Björck step brings them back.
-            weights = weights / (1 + group["lr"] ** 2 / 2) ** 0.5
-            weights = torch.baddbmm(weights, weights @ weights.mT, weights, beta=1.5, alpha=-0.5)
+            weights /= (1 + group["lr"] ** 2 / 2) ** 0.5
+            excess = weights @ weights.mT
+            excess.diagonal(dim1=-2, dim2=-1).sub_(1)
+            weights.sub_(excess.to(self.polar_dtype) @ weights.to(self.polar_dtype), alpha=0.5)
         _scatter(weights, parameters, shape)
 
     def _vector_step(self, parameters: list[Any], group: dict[str, Any]) -> None:

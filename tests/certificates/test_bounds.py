@@ -60,6 +60,8 @@ def test_a_pools_bound_holds_where_windows_overlap(seed, singular_values):
         [
             nn.MaxPool2d(kernel, stride, padding, rng.randint(1, 3), ceil_mode=rng.random() < 0.5),
             nn.AvgPool2d(kernel, stride, padding),
+            nn.MaxPool2d((kernel,), (stride,), dilation=(1,)),
+            nn.AvgPool2d((kernel,), (stride,)),
             nn.AvgPool2d(kernel, stride, padding, ceil_mode=True, divisor_override=2),
             nn.AdaptiveAvgPool2d(rng.choice([1, 3, (None, 4)])),
         ]

@@ -85,3 +85,5 @@ def test_an_empty_batch_gives_an_empty_certificate():
 def test_a_probability_is_not_taken_for_a_signed_score():
     with pytest.raises(ValueError, match="Sigmoid"):
         hkr.certify(nn.Sequential(nn.Linear(2, 1), nn.Sigmoid()), torch.zeros(1, 2))
+    with pytest.raises(ValueError, match="Sigmoid"):
+        hkr.certify(nn.Sequential(nn.Conv2d(1, 1, 1), nn.Sigmoid(), nn.AvgPool2d(2)), torch.zeros(1, 1, 2, 2))

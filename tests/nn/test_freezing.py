@@ -72,6 +72,14 @@ def test_what_has_no_bound_is_refused_by_name(layer, name):
         hkr.lipschitz_bound(nn.Sequential(nn.Sequential(nn.ReLU(), layer)), (4,))
 
 
+@pytest.mark.parametrize("kind", [nn.Conv2d, hkr.nn.Conv2d])
+def test_padding_that_torch_would_ignore_is_refused(kind):
+    layer = kind(2, 2, 3, padding_mode="circular")
+    layer.padding = (1, 1)
+    with pytest.raises(ValueError, match="padding"):
+        hkr.freeze(layer)
+
+
 def test_a_global_hook_is_refused():
     with (
         nn.modules.module.register_module_forward_hook(lambda *_: None),

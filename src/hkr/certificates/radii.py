@@ -1,5 +1,6 @@
 """From scores and bounds to radii."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +37,11 @@ class Certificate:
 
 
 def certify(network: nn.Module, x: Any) -> Certificate:
-    """The prediction of `freeze(network)` for each sample of the batch `x`, and its proven radius."""
+    """The prediction of `freeze(network)` for each sample of the batch `x`, and its proven radius.
+
+    The proof is about those weights in exact arithmetic, which `freeze(network).double()` follows. A
+    copy that runs in float32 or less rounds its scores, and can differ that close to the boundary.
+    """
     x = _as_tensor(x)
     return Certifier(network, x.shape[1:])(x)
 
@@ -115,8 +120,8 @@ def _count_scores(bounds: list[LayerBound]) -> int:
     if not bounds or sum(size > 1 for size in bounds[-1].output_shape) > 1:
         raise ValueError("certify needs a network that ends in one score, or in one score for each class")
     outputs = math.prod(bounds[-1].output_shape)
-    deciding = [b.layer for b in bounds if type(b.layer) not in (nn.Flatten, nn.Unflatten)]
-    if outputs == 1 and deciding and type(deciding[-1]) is nn.Sigmoid:
+    after_last_bias = itertools.takewhile(lambda b: not hasattr(b.layer, "bias"), reversed(bounds))
+    if outputs == 1 and any(type(b.layer) is nn.Sigmoid for b in after_last_bias):
         raise ValueError("one score decides by its sign, which a final Sigmoid hides; leave the Sigmoid out")
     return outputs
 

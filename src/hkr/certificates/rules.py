@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.modules.utils import _pair
 
 from hkr.certificates.operator_norms import (
     EPSILON,
@@ -65,6 +64,11 @@ def _affine(layer: Any, norm: float, absolute_norm: float, after: Shape) -> Cons
 
 def _embedding(layer: embedding.MassEmbedding, before: Shape, after: Shape) -> Constants:
     return Constants(embedding_bound(layer), 0.0, embedding_error(layer))
+
+
+def _pair(setting: Any) -> tuple[int, ...]:
+    """One value for each axis. torch repeats a lone value, also one in a tuple."""
+    return (*setting, *setting)[:2] if isinstance(setting, tuple | list) else (setting, setting)
 
 
 def _windows_on_a_pixel(layer: Any, before: Shape) -> int:

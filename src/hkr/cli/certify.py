@@ -87,8 +87,11 @@ def _summary(trained: Run, tally: Tally) -> Iterator[str]:
     mean_radius = round_down(tally.radius_sum / tally.samples)
     yield f"Certified {tally.samples:,} samples. Mean radius, right or wrong: {mean_radius}."
     yield f"Radii: {radius_units(trained.metrics)}."
+    if trained.preprocessing.bounds is not None:
+        yield f"They hold after conversion to the shape {trained.preprocessing.shape}, not on the files."
     if isinstance(trained.preprocessing, TablePreprocessing) and trained.preprocessing.numeric:
         yield "A leeway is how far that one cell may move, in its column's own units, while the others stay."
+        yield "Where cells are written with %, it is a fraction: 0.04 is 4 points."
     if tally.labelled:
         yield f"Accuracy {percent(tally.correct / tally.labelled)} on {tally.labelled:,} labelled samples."
     if tally.foreign:

@@ -55,6 +55,8 @@ def hydra_session(config_dir: Path | None) -> Iterator[Hydra]:
         reason = (
             str(error).splitlines()[0] if isinstance(error, HydraException) else " ".join(str(error).split())
         )
+        if reason.startswith("Ambiguous value"):
+            reason += ". Add --multirun to sweep over the values, or write a list as [a,b]."
         culprit = f"'{error.override.lstrip('+')}' cannot be read: " if hasattr(error, "override") else ""
         raise InputError(culprit + reason.replace("++", "")) from None
     finally:

@@ -57,7 +57,12 @@ def sweep(arguments: Sequence[str], config_dir: Path | None) -> None:
             for config, job_folder in zip(configs, folders, strict=True):
                 check_usable(job_folder, resume=config.resume, overwrite=config.overwrite)
         logs = for_hydra(f"out={folder / '.hydra' if is_first_process() else scratch}", lambda _: False)
-        quiet = ["hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.output_subdir=null"]
+        quiet = [
+            "hydra/hydra_logging=none",
+            "hydra/job_logging=none",
+            "hydra.output_subdir=null",
+            "hydra.job.chdir=false",
+        ]
         hydra.multirun(
             "config", _Job(folders), [*quiet, logs.replace("++out", "hydra.sweep.dir", 1), *overrides], False
         )

@@ -60,7 +60,14 @@ def build_network(
         elif kind == "U":
             if before[1] % 2 or before[2] % 2:
                 network.append(nn.ZeroPad2d((0, before[2] % 2, 0, before[1] % 2)))
-            network.append(nn.PixelUnshuffle(2))
+            following, _, widened = plan[position]
+            if constraint == "orthogonal" and following == "C" and widened[0] <= after[0]:
+                # The next convolution starts by mixing channels down. Doing that here gives the same
+                # functions for about half the work.
+                network.append(Conv2d(before[0], widened[0], 2, stride=2, bias=False))
+                plan[position] = ("C", widened, widened)
+            else:
+                network.append(nn.PixelUnshuffle(2))
         elif kind == "C":
             conv = ((nn.Conv1d, nn.Conv2d) if free else (Conv1d, Conv2d))[len(before) - 2]
             sizing: dict[str, Any] = {} if free else {"factor": factor, "input_size": before[1:]}

@@ -19,12 +19,8 @@ class ConstrainedLayer(torch.nn.Module):
         with torch.autocast(self.weight.device.type, enabled=False):
             return self._constrain(self.weight.to(dtype), exact).to(self.weight.dtype)
 
-    def hand_over_orthogonality(self) -> dict[Tensor, tuple[int, ...]]:
-        """Leave it to an optimiser to keep these parameters orthogonal, as matrices of these shapes."""
-        self.constraint.kept_by_optimizer = self.constraint.kind == "orthogonal"
-        return self._matrix_shapes() if self.constraint.kept_by_optimizer else {}
-
-    def _matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
+    def matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
+        """The constrained parameters, each with the shape of the matrices that it holds."""
         return {self.weight: tuple(self.weight.shape)}
 
     def _constrain(self, weight: Tensor, exact: bool) -> Tensor:

@@ -33,8 +33,7 @@ class MatrixConstraint(torch.nn.Module):
         if matrix.shape[-2] > matrix.shape[-1]:
             return self.forward(matrix.mT, exact).mT
         if self.kind == "orthogonal":
-            is_kept = self.kept_by_optimizer and self.training and not exact
-            return matrix if is_kept else orthonormal_rows(matrix)
+            return matrix if self.kept_by_optimizer and not exact else orthonormal_rows(matrix)
         if exact or not self.training:
             norm = torch.linalg.matrix_norm(matrix, ord=2, keepdim=True)
         else:

@@ -11,7 +11,7 @@ from hkr.nn.constrained import ConstrainedLayer, random_orthogonal
 from hkr.nn.constraints import BJORCK_STEPS, Constraint, MatrixConstraint
 from hkr.nn.conv_factors import strict_factor, tight_factor
 from hkr.nn.orthogonal_kernel import compose_along, paraunitary_taps
-from hkr.nn.plain import CONV_ARGUMENTS
+from hkr.nn.plain import CONV_ARGUMENTS, refuse_stale_padding
 
 Factor = Literal["strict", "tight"]
 
@@ -82,13 +82,14 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
         return self._conv_forward(input, self.constrained_weight(), self.bias)
 
     def _frozen_copy(self) -> torch.nn.Module:
+        refuse_stale_padding(self)
         arguments = {name: getattr(self, name) for name in CONV_ARGUMENTS if name != "bias"}
         return self._copy_into(self.plain_type(**arguments, device="meta"))
 
     def _as_matrices(self, weight: Tensor) -> Tensor:
         return weight.reshape(self.groups, self.out_channels // self.groups, -1)
 
-    def _matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
+    def matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
         bases = {basis: tuple(basis.shape[-2:]) for basis in self.bases.values()}
         return {self.weight: tuple(self._as_matrices(self.weight).shape[-2:]), **bases}
 

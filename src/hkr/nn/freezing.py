@@ -53,6 +53,8 @@ def _refuse_patched(layer: nn.Module) -> None:
 
 
 def _copy(layer: nn.Module) -> nn.Module:
+    if isinstance(layer, nn.Conv1d | nn.Conv2d):
+        plain.refuse_stale_padding(layer)
     copy = plain.build(plain.describe(layer))
     weights = {name: getattr(layer, name) for name in copy.state_dict()}
     for name, weight in weights.items():

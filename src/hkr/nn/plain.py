@@ -75,6 +75,15 @@ def build(description: Mapping[str, Any]) -> nn.Module:
     return kind(**arguments)
 
 
+def refuse_stale_padding(conv: Any) -> None:
+    """Outside the mode "zeros", torch pads by what it worked out when the layer was made."""
+    if conv.padding_mode != "zeros":
+        kind = nn.Conv1d if len(conv.kernel_size) == 1 else nn.Conv2d
+        fresh = kind(1, 1, conv.kernel_size, padding=conv.padding, dilation=conv.dilation, device="meta")
+        if list(fresh._reversed_padding_repeated_twice) != list(conv._reversed_padding_repeated_twice):
+            raise ValueError(f"the padding of {conv} was changed after it was made, which torch ignores")
+
+
 def leaves(network: nn.Module) -> Iterator[nn.Module]:
     """The layers of nested `Sequential`s, in the order in which they run, once for each use."""
     if type(network) is nn.Sequential:

@@ -21,6 +21,8 @@ class _DisjointWindows(torch.nn.Module):
         self.stride = self.kernel_size if stride is None else _pair(stride)
         self.padding = _pair(padding)
         self.ceil_mode = ceil_mode
+        if len(self.kernel_size) != 2 or len(self.stride) != 2:
+            raise ValueError(f"kernel_size={kernel_size} and stride={stride} must be numbers or pairs")
         if any(step < size for step, size in zip(self.stride, self.kernel_size, strict=True)):
             raise ValueError(f"stride={stride} makes the windows of {type(self).__name__} overlap")
 

@@ -28,6 +28,7 @@ class ModelConfig(Record):
     init: Literal["random", "data"]
     lam: Annotated[float, pydantic.Field(ge=0, allow_inf_nan=True)] | Auto
     margin: NonNegativeFloat | Auto
+    rare_margin: Fraction | Auto
     margin_warmup: Fraction
     temperature: NonNegativeFloat | None
     optimizer: Literal["muon", "adam"]
@@ -53,6 +54,7 @@ class AdversaryConfig(Record):
     steps: PositiveInt = 1
     warmup: Fraction = 0
     window: PositiveInt = 5
+    step_size: PositiveFloat | None = None
 
 
 class LoggerConfig(Record):
@@ -91,9 +93,11 @@ class TrainerConfig(Record):
 
 class TrainConfig(Record):
     seed: Annotated[int, pydantic.Field(ge=0, lt=2**32)]
-    out: UserPath | None
-    resume: bool
-    overwrite: bool
+    # A run folder's config.yaml leaves these three out, and repeats the run as it is.
+    out: UserPath | None = None
+    resume: bool = False
+    overwrite: bool = False
+    threads: PositiveInt | None
     checkpoint_seconds: NonNegativeFloat
     recipe: str
     data: dict[str, Any]

@@ -43,7 +43,7 @@ class Training:
         if config.model.init == "data" and config.model.network is None:
             fit_to_data(network, examples)
         spread = input_spread(network, examples)
-        self.module = MODULES[config.model.loss](network, config, dataset.preprocessing.bounds, spread)
+        self.module = MODULES[config.model.loss](network, config, dataset, spread)
         self.measurements = _measurements(config, dataset)
         self.checkpoint = LastCheckpoint(Path(), config.checkpoint_seconds, _fingerprint(dataset))
         callbacks = [Validation(dataset, config), *self.measurements, self.checkpoint]

@@ -33,6 +33,8 @@ def train(settings: Mapping[str, Any]) -> Path | None:
     folder, reuse = config.out, {"resume": config.resume, "overwrite": config.overwrite}
     if folder and is_writer:
         run_folder.check_usable(folder, **reuse)
+    if config.threads:
+        torch.set_num_threads(config.threads)
     dataset = data.load(config.data)
     config = resolve_auto(config, dataset)
     record = _record(config)

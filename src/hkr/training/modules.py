@@ -1,6 +1,7 @@
 """The LightningModules. The CE and 1LIP variants differ only in their layers, and hKR in its loss too."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import pytorch_lightning as pl
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import hkr.nn
-from hkr.attacks.scores import Bounds
+from hkr.data import Dataset
 from hkr.errors import InputError
 from hkr.losses import HingeKRLoss
 from hkr.nn.plain import leaves
@@ -24,17 +25,16 @@ _STEPS_BETWEEN_GPU_CHECKS = 100
 class Classifier(pl.LightningModule):
     """Trains `network` on the class-balanced mean of a loss, and keeps the curves in `history`."""
 
-    loss_sum: Tensor
-
-    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None, spread: float) -> None:
+    def __init__(self, network: nn.Module, config: TrainConfig, dataset: Dataset, spread: float) -> None:
         super().__init__()
+        bounds = dataset.preprocessing.bounds
         if config.adversary.name == "wasserstein" and bounds is None:
             raise InputError("adversary=wasserstein moves pixel mass, so it needs images.")
         self.network, self.spread = network, spread
         self.config, self.settings, self.bounds = config, config.model, bounds
         self.history: list[dict[str, float]] = []
         self.channels_last = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
-        self.register_buffer("loss_sum", torch.zeros(()), persistent=False)
+        self.loss_sum = torch.zeros(())  # no buffer, since DDP would overwrite it with the first rank's
         self.steps_summed, self.total_steps = 0, 1
 
     def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
@@ -63,14 +63,12 @@ class Classifier(pl.LightningModule):
         self.total_steps = max(1, int(self.trainer.estimated_stepping_batches))
 
     def training_step(self, batch: Batch, step: int) -> Tensor:
-        for group in self.trainer.optimizers[0].param_groups:
+        [optimizer] = self.trainer.optimizers
+        for group in optimizer.param_groups:
             group["lr"] = self.settings.lr * learning_rate_factor(self.settings.schedule, self.progress)
-        x = batch.inputs
-        if self.config.adversary.name != "none":
-            seed = hash((self.config.seed, self.current_epoch, step, self.global_rank)) % 2**32
-            x = attack_batch(self, x, batch.labels, self.config.adversary, self.bounds, self.progress, seed)
-        loss = (self.sample_losses(x, batch.labels) * batch.weights).sum()
-        self.loss_sum += loss.detach()
+        with optimizer.trusted() if isinstance(optimizer, Muon) else nullcontext():
+            loss = (self.sample_losses(self._attacked(batch, step), batch.labels) * batch.weights).sum()
+        self.loss_sum = self.loss_sum + loss.detach()
         self.steps_summed += 1
         if self.device.type == "cpu" or self.steps_summed % _STEPS_BETWEEN_GPU_CHECKS == 0:
             self._stop_if_diverged(self.loss_sum.item())
@@ -91,6 +89,14 @@ class Classifier(pl.LightningModule):
 
     def set_extra_state(self, state: Any) -> None:
         self.history = list(state)
+
+    def _attacked(self, batch: Batch, step: int) -> Tensor:
+        if self.config.adversary.name == "none":
+            return batch.inputs
+        seed = hash((self.config.seed, self.current_epoch, step, self.global_rank)) % 2**32
+        return attack_batch(
+            self, batch.inputs, batch.labels, self.config.adversary, self.bounds, self.progress, seed
+        )
 
     def _laid_out(self, x: Tensor) -> Tensor:
         return x.contiguous(memory_format=torch.channels_last) if self.channels_last and x.ndim == 4 else x
@@ -115,24 +121,28 @@ class CrossEntropyClassifier(Classifier):
 class HingeKRClassifier(Classifier):
     """The hKR variant. With λ = 0 it is the KR classifier, which is centred after training."""
 
-    def __init__(self, network: nn.Module, config: TrainConfig, bounds: Bounds | None, spread: float) -> None:
-        super().__init__(network, config, bounds, spread)
+    margin_scales: Tensor
+
+    def __init__(self, network: nn.Module, config: TrainConfig, dataset: Dataset, spread: float) -> None:
+        super().__init__(network, config, dataset, spread)
         self.loss = HingeKRLoss(float(config.model.lam), float(config.model.margin), config.model.temperature)
+        log_sizes = torch.as_tensor(dataset.train.labels).bincount().log()
+        scales = (float(config.model.rare_margin) * (log_sizes.mean() - log_sizes)).exp()
+        self.register_buffer("margin_scales", scales, persistent=False)
 
     def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
+        scale = self.margin_scales[y]
         if self.settings.margin_warmup:
-            self.loss.margin = float(self.settings.margin) * min(
-                1, self.progress / self.settings.margin_warmup
-            )
+            scale = scale * min(1, self.progress / self.settings.margin_warmup)
         *body, head = leaves(self.network)
         if not isinstance(head, nn.Linear):
-            return self.loss.per_sample(self(x).float(), y)
+            return self.loss.per_sample(self(x).float(), y, None, scale)
         x = self._laid_out(x)
         for layer in body:
             x = layer(x)
         with torch.autocast(x.device.type, enabled=False):
             rows = head.constrained_weight() if isinstance(head, hkr.nn.Linear) else head.weight
-            return self.loss.per_sample(F.linear(x.float(), rows, head.bias), y, rows)
+            return self.loss.per_sample(F.linear(x.float(), rows, head.bias), y, rows, scale)
 
 
 MODULES = {"cross_entropy": CrossEntropyClassifier, "hinge_kr": HingeKRClassifier}

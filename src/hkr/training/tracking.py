@@ -25,7 +25,7 @@ def tracking(config: TrainConfig, folder: Path) -> Iterator[Any]:
     from pytorch_lightning.loggers import WandbLogger
 
     settings = config.logger
-    save_dir = settings.save_dir or OUTPUTS
+    save_dir = settings.save_dir or OUTPUTS.absolute()
     save_dir.mkdir(parents=True, exist_ok=True)
     logger = WandbLogger(
         name=folder.name,

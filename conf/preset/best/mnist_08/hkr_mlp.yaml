@@ -1,7 +1,8 @@
 # @package _global_
 model:
-  layers: D128-D64-D32
-  lam: 10
+  layers: D128-D128-D128-D128
+  lam: 20
   margin: 1
+  lr: 0.1
 trainer:
-  max_epochs: 10
+  max_epochs: 15

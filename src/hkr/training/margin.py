@@ -1,0 +1,54 @@
+"""`model.margin=auto`. The margin is a length, so it is measured on the training samples."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hkr.data import Dataset, Samples
+from hkr.nn import freeze
+from hkr.training.config import TrainConfig
+from hkr.training.network import make_embedding
+
+_QUERIES = 256
+_REFERENCES = 20_000
+_REFERENCE_VALUES = 1 << 26
+
+
+def auto_margin(config: TrainConfig, dataset: Dataset) -> float:
+    """A quarter of d, the median distance from a sample to the nearest one of another class."""
+    if config.model.embedding is not None:
+        torch.manual_seed(config.seed)
+        embedding = freeze(make_embedding(config.model.embedding, dataset))
+        # Training stretches the embedding where the classes differ.
+        return class_gaps(dataset.train, config.seed, embedding)[0] / 2
+    gap, lead = class_gaps(dataset.train, config.seed, torch.nn.Flatten())
+    if dataset.preprocessing.bounds is None:
+        return gap / 4
+    # Photographs lie about as far from their own class as from another. Most of d is then background
+    # and lighting, and a margin of d/4 would cost much accuracy.
+    return min(gap / 4, max(gap / 40, 1.25 * lead))
+
+
+def class_gaps(samples: Samples, seed: int, features: Callable[[Tensor], Tensor]) -> tuple[float, float]:
+    """d, and the median by which it exceeds the distance within the class. Classes weigh alike."""
+    generator, labels = np.random.default_rng(seed), np.asarray(samples.labels)
+    weights = 1 / np.bincount(labels)[labels]
+    queries = generator.choice(len(labels), _QUERIES, p=weights / weights.sum())
+    points = features(samples.inputs(queries))
+    others = generator.permutation(len(labels))[: min(_REFERENCES, _REFERENCE_VALUES // points.shape[1])]
+    references = np.union1d(others, queries)
+    centre = points.mean(0)
+    spread = float((points - centre).norm(dim=1).mean())
+    foreign, own = torch.full((2, _QUERIES), math.inf)
+    for rows in np.array_split(references, math.ceil(len(references) / 1024)):
+        distances = torch.cdist(points - centre, features(samples.inputs(rows)) - centre)
+        # A sample's copies, under whichever label, say nothing about the scale.
+        distances.masked_fill_(distances <= 5e-3 * spread, math.inf)
+        same_class = torch.from_numpy(labels[queries, None] == labels[rows])
+        foreign = foreign.minimum(distances.masked_fill(same_class, math.inf).amin(1))
+        own = own.minimum(distances.masked_fill(~same_class, math.inf).amin(1))
+    gap, lead = float(foreign.median()), float((foreign - own.nan_to_num(posinf=0)).median())
+    return (gap, lead) if math.isfinite(gap) else (spread, spread)

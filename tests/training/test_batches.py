@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+
+from hkr.cli.settings import compose
+from hkr.data import ArrayPreprocessing, Dataset, Samples
+from hkr.schema import parse
+from hkr.training.augment import DRAWS, augment
+from hkr.training.auto import resolve_auto
+from hkr.training.config import AugmentConfig, TrainConfig
+from hkr.training.datamodule import TrainingBatches
+
+STILL = {"shift": 0, "rotate": 0, "zoom": 0, "flip": False, "jitter": 0}
+
+
+def prepared(values, labels, *overrides):
+    samples = Samples(np.asarray(values, np.float32), labels)
+    classes = tuple(map(str, np.unique(labels)))
+    dataset = Dataset(
+        samples, samples, samples, classes, ArrayPreprocessing(shape=samples.inputs().shape[1:])
+    )
+    config = parse(TrainConfig, compose("config", ["data=npz", "data.path=unused", *overrides]))
+    return dataset, resolve_auto(config, dataset)
+
+
+def test_balanced_batches_hold_the_classes_in_equal_parts():
+    batches = TrainingBatches(
+        *prepared(np.arange(120)[:, None], [0] * 100 + [1] * 14 + [2] * 6, "model.batch_size=12")
+    )
+    assert all(batches.batch(3, step).labels.bincount().tolist() == [4, 4, 4] for step in range(10))
+
+
+def test_a_plain_epoch_visits_each_sample_once_and_ranks_share_a_batch():
+    settings = "model.batch_size=10", "model.balance=false"
+    batches = TrainingBatches(*prepared(np.arange(50)[:, None], np.arange(50) % 2, *settings))
+    seen = torch.cat([batches.batch(0, step).inputs for step in range(5)]).flatten()
+    assert sorted(seen.tolist()) == list(range(50)) != seen.tolist()
+    assert torch.equal(
+        torch.cat([batches.batch(0, 2, rank, 3).inputs for rank in range(3)]).flatten(), seen[20:30]
+    )
+    assert not torch.equal(batches.batch(1, 0).inputs.flatten(), seen[:10])
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e4])
+def test_the_auto_margin_is_a_quarter_of_the_gap_between_classes(scale):
+    points = [(position, 2.0 * label) for label in (0, 1) for position in range(20)]
+    _, config = prepared(np.array(points) * scale, np.arange(40) // 20)
+    assert config.model.margin == pytest.approx(scale / 2, rel=1e-2)
+
+
+def test_whole_pixel_moves_and_flips_are_exact():
+    images, draws = torch.rand(1, 2, 6, 8), torch.zeros(1, DRAWS)
+    draws[0, [0, 4]] = torch.tensor([1.0, -1])
+    moved = augment(images, draws, AugmentConfig(**{**STILL, "shift": 2}), (0, 1))
+    assert torch.equal(moved[..., :-2], images[..., 2:])
+    assert torch.equal(
+        augment(images, draws, AugmentConfig(**{**STILL, "flip": True}), (0, 1)), images.flip(-1)
+    )
+
+
+def test_a_quarter_turn_and_jitter_within_the_bounds():
+    images, draws = torch.rand(3, 1, 5, 5), torch.ones(3, DRAWS)
+    turned = augment(images, draws, AugmentConfig(**{**STILL, "rotate": 90}), (0, 1))
+    torch.testing.assert_close(turned, images.rot90(1, (2, 3)))
+    brighter = augment(images, draws, AugmentConfig(**{**STILL, "jitter": 0.5}), (0, 1))
+    assert brighter.mean() > images.mean() and brighter.max() == 1
