@@ -15,7 +15,7 @@ Step = Callable[[Ball, Plan | None, Tensor, float], Plan]
 """The next plan, from the last one, a gradient scaled into [−1, 1] and the step size."""
 
 _SHARPNESS = 4.0
-_CHECK_EVERY = 2
+_CHECK_EVERY = 4  # steps; a check costs a repair and a forward pass
 
 
 def search(
