@@ -19,7 +19,7 @@ from paper.shared.tables import PROTOCOL, PROTOCOL_NOTE, Column, write_table
 MODELS = {
     "standard": ("Standard", "model=ce_cnn"),
     "linf": ("ℓ∞-trained", "model=ce_cnn adversary=linf"),
-    "wasserstein": ("Wasserstein-trained", "model=ce_cnn adversary=wasserstein"),
+    "wasserstein": ("Wasserstein-trained", "experiment=wasserstein_training"),
     "hkr": ("hKR", "model=hkr_mlp"),
     "hkr_wasserstein": ("hKR on a W1 embedding", "model=hkr_wasserstein"),
 }

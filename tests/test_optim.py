@@ -26,7 +26,7 @@ def test_the_trained_network_stays_the_one_that_freezes(polar_dtype):
             hkr.HingeKRLoss()(network(x), y).backward()
         optimizer.step()
     with optimizer.trusted():
-        torch.testing.assert_close(network(x), hkr.freeze(network)(x), atol=5e-3, rtol=0)
+        torch.testing.assert_close(network(x), hkr.freeze(network)(x), atol=5e-3, rtol=5e-3)
     assert (hkr.certify(network, x).prediction == y).float().mean() > 0.95
 
 

@@ -36,7 +36,7 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def csv_rows(path: Path, header: Sequence[str]) -> Iterator[Callable[[Iterable[Iterable[Any]]], None]]:
-    """Yield a function that appends rows to a CSV file. Floats keep every digit, so no radius is rounded up."""
+    """Yield a function that appends rows to a CSV file. Floats keep every digit: no radius rounds up."""
     with atomic_path(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(map(_escape, header))

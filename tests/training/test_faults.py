@@ -47,7 +47,7 @@ def test_a_run_killed_at_random_moments_resumes_to_the_unbroken_runs_weights(tmp
             hkr.load(folder)
     subprocess.run([*command, f"out={folder}"], check=True)
     assert outcome(folder) == outcome(tmp_path / "whole")
-    assert sorted(os.listdir(folder)) == sorted(os.listdir(tmp_path / "whole"))
+    assert {path.name for path in folder.iterdir()} == {path.name for path in (tmp_path / "whole").iterdir()}
 
 
 @pytest.fixture

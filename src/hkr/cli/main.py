@@ -98,4 +98,5 @@ def _description(name: str) -> str:
 
 def _overview() -> str:
     commands = "\n".join(f"  {name:<10}{_description(name).splitlines()[0]}" for name in COMMANDS)
-    return f"Usage: hkr COMMAND [key=value ...]\n\n{commands}\n\n`hkr COMMAND --help` shows its keys and an example."
+    more = "`hkr COMMAND --help` shows its keys and an example."
+    return f"Usage: hkr COMMAND [key=value ...]\n\n{commands}\n\n{more}"

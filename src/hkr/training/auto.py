@@ -25,7 +25,7 @@ def resolve_auto(config: TrainConfig, dataset: Dataset) -> TrainConfig:
     if model.margin == "auto":
         chosen["margin"] = float(f"{auto_margin(config, dataset):.3g}") if model.loss == "hinge_kr" else 0.0
     if model.rare_margin == "auto":
-        # The fewer samples a class has, the nearer its unseen ones come to the boundary (Cao and others, 2019).
+        # The fewer samples a class has, the nearer its unseen ones come to the boundary.
         scarcity = min(1.0, math.sqrt(500 / counts.min()))
         chosen["rare_margin"] = round(scarcity / 4, 2) if model.margin == "auto" else 0.0
     model, trainer = model.model_copy(update=chosen), config.trainer

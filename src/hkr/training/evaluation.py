@@ -37,6 +37,8 @@ def evaluate(
         metrics["notes"].append(
             f"KR and W1 are those of a subsample of {metrics['wasserstein_samples']:,} test samples."
         )
+    if norm != "l2" and "wasserstein" in metrics:
+        metrics["notes"].append("KR is in pixels here and W1 is over L2 distances, so they do not compare.")
     if settings.baseline:
         from hkr.training.baseline import fit_baseline
 

@@ -1,4 +1,4 @@
-"""Callbacks that measure the frozen model: on the validation split while it trains, then on the test split."""
+"""Callbacks that measure the frozen model: on the validation split in training, then on the test split."""
 
 from typing import Any
 
