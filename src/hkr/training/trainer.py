@@ -31,11 +31,14 @@ def make_trainer(config: TrainerConfig, callbacks: list[pl.Callback], work: int)
     known = [key for key in inspect.signature(pl.Trainer).parameters if key not in _OURS]
     for key in arguments.keys() - known:
         raise InputError(f"trainer: unknown key '{key}'.{did_you_mean(key, known)}")
+    if config.accelerator == "auto":
+        # Not Apple's GPUs, which lack the float64 that orthogonalisation needs.
+        arguments["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    on_cpu = arguments["accelerator"] == "cpu"
+    if not on_cpu:
+        arguments.setdefault("deterministic", "warn")
     if config.precision == "auto":
-        on_gpu = config.accelerator != "cpu" and (
-            torch.cuda.is_available() or torch.backends.mps.is_available()
-        )
-        gains = not on_gpu and work >= _BFLOAT16_FROM and has_fast_bfloat16(torch.device("cpu"))
+        gains = on_cpu and work >= _BFLOAT16_FROM and has_fast_bfloat16(torch.device("cpu"))
         arguments["precision"] = "bf16-mixed" if gains else "32-true"
     if config.strategy == "auto" and (config.devices != 1 or config.num_nodes > 1):
         # Plain "ddp" would start this program again for each device, and with it a whole sweep.
