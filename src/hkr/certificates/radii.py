@@ -14,7 +14,8 @@ from hkr.certificates.operator_norms import EPSILON, TINY
 from hkr.errors import InputError
 from hkr.nn.embedding import MassEmbedding
 
-_VALUES_AT_ONCE = 1 << 20
+# Larger batches make float64 convolutions spend their time mapping memory.
+_VALUES_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - best/celeba_mustache/shared
+  - _self_
+model:
+  lr: 0.002
+  stop_on: val_balanced_accuracy

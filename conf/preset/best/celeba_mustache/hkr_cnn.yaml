@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - best/celeba_mustache/shared
+  - _self_
+# A small margin keeps the accuracy, and a small lambda lets the KR term push easy faces far out.
+model:
+  margin: 0.3
+  rare_margin: 0.2
+  lam: 12
+  lr: 0.03
