@@ -36,6 +36,7 @@ model:
   optimizer: muon  # muon or adam
   lr: 0.05
   momentum: 0.8  # of muon
+  weight_decay: 0  # decoupled; orthogonal layers are not affected
   schedule: linear  # linear, one_cycle or constant
   batch_size: auto  # over all processes together
   balance: true  # every batch holds the classes in equal parts
@@ -47,6 +48,7 @@ augment:  # images only
   zoom: 0  # a fraction
   flip: false  # left to right
   jitter: 0  # brightness and contrast, a fraction
+  splice: 0  # the share of images that take one side from another of their class
 
 trainer:
   max_epochs: auto

@@ -5,9 +5,16 @@ defaults:
   - override /model: ce_cnn
   - override /adversary: wasserstein
 
+# Without the decay and the augmentation, it learns to be robust on the training images alone.
+model:
+  weight_decay: 0.15
+augment:
+  rotate: 6
+  zoom: 0.05
 adversary:
-  eps: 0.33
-  steps: 4
+  eps: 0.35
+  steps: 3
+  step_size: 30
   warmup: 0.1
 trainer:
   max_epochs: 20

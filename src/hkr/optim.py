@@ -19,7 +19,8 @@ class Muon(torch.optim.Optimizer):
     """Muon (Jordan and others, 2024) for a network's matrices and kernels, and Adam for its vectors.
 
     A matrix moves by `lr` times the polar factor of its momentum, so `lr` is about the angle by which
-    a layer turns in a step. A vector's entries move by about `lr * vector_scale`.
+    a layer turns in a step. A vector's entries move by about `lr * vector_scale`. `weight_decay`
+    shrinks the matrices that are not orthogonal.
 
     It keeps the parameters of orthogonal layers orthogonal itself, so a forward pass inside
     `with optimizer.trusted():` can apply them as they are, which is much faster.
@@ -31,6 +32,7 @@ class Muon(torch.optim.Optimizer):
         lr: float = 0.05,
         momentum: float = 0.8,
         vector_scale: float = 0.2,
+        weight_decay: float = 0.0,
         polar_dtype: torch.dtype | None = None,
     ) -> None:
         self.polar_dtype = polar_dtype
@@ -48,7 +50,7 @@ class Muon(torch.optim.Optimizer):
             groups[orthogonal.get(parameter, matrix), parameter in orthogonal].append(parameter)
         super().__init__(
             [{"params": params, "matrix": key[0], "orthogonal": key[1]} for key, params in groups.items()],
-            {"lr": lr, "momentum": momentum, "vector_scale": vector_scale},
+            {"lr": lr, "momentum": momentum, "vector_scale": vector_scale, "weight_decay": weight_decay},
         )
 
     @contextmanager
@@ -84,6 +86,8 @@ class Muon(torch.optim.Optimizer):
             rough = weights.to(self.polar_dtype)
             overlap = direction @ rough.mT
             direction = torch.baddbmm(direction, overlap + overlap.mT, rough, alpha=-0.5)
+        elif group["weight_decay"]:
+            weights = weights * (1 - group["lr"] * group["weight_decay"])
         weights = weights - group["lr"] * polar_factor(direction).to(weights.dtype)
         if group["orthogonal"]:
             # A tangent step leaves the singular values near √(1 + lr²); one Björck step brings them back.

@@ -3,14 +3,14 @@ import pytest
 import torch
 
 from hkr.cli.settings import compose
-from hkr.data import ArrayPreprocessing, Dataset, Samples
+from hkr.data import ArrayPreprocessing, Dataset, ImagePreprocessing, Samples
 from hkr.schema import parse
 from hkr.training.augment import DRAWS, augment
 from hkr.training.auto import resolve_auto
 from hkr.training.config import AugmentConfig, TrainConfig
 from hkr.training.datamodule import TrainingBatches
 
-STILL = {"shift": 0, "rotate": 0, "zoom": 0, "flip": False, "jitter": 0}
+STILL = {"shift": 0, "rotate": 0, "zoom": 0, "flip": False, "jitter": 0, "splice": 0}
 
 
 def prepared(values, labels, *overrides):
@@ -64,3 +64,13 @@ def test_a_quarter_turn_and_jitter_within_the_bounds():
     torch.testing.assert_close(turned, images.rot90(1, (2, 3)))
     brighter = augment(images, draws, AugmentConfig(**{**STILL, "jitter": 0.5}), (0, 1))
     assert brighter.mean() > images.mean() and brighter.max() == 1
+
+
+def test_splicing_joins_two_images_of_one_class():
+    shades = np.arange(16, dtype=np.float32) / 16
+    samples = Samples(np.tile(shades[:, None, None, None], (1, 1, 6, 6)), shades >= 0.5)
+    dataset = Dataset(samples, samples, samples, ("dark", "light"), ImagePreprocessing(shape=(1, 6, 6)))
+    config = resolve_auto(parse(TrainConfig, compose("config", ["augment.splice=1"])), dataset)
+    images, labels, _ = TrainingBatches(dataset, config).batch(0, 0)
+    assert ((images >= 0.5).flatten(1) == labels[:, None]).all()
+    assert sum(len(image.unique()) == 2 for image in images) > 8

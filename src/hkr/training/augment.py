@@ -8,16 +8,27 @@ from torch.nn import functional as F
 
 from hkr.training.config import AugmentConfig
 
-DRAWS = 7
+DRAWS = 10
 
 
 def is_active(settings: AugmentConfig) -> bool:
     return any(settings.model_dump().values())
 
 
+def splice(images: Tensor, others: Tensor, draws: Tensor, share: float) -> Tensor:
+    """Cut `share` of the images along a straight line, and take one side from `others`.
+
+    A rare class then has far more combinations than a network can learn by heart.
+    """
+    chosen, turn, offset = draws[:, 7:, None, None, None].unbind(1)
+    down, across = (torch.linspace(-1, 1, size, device=images.device) for size in images.shape[-2:])
+    beyond = (math.pi * turn).cos() * across + (math.pi * turn).sin() * down[:, None] > offset / 2
+    return torch.where(beyond & (chosen < 2 * share - 1), others, images)
+
+
 def augment(images: Tensor, draws: Tensor, settings: AugmentConfig, bounds: tuple[float, float]) -> Tensor:
     """`draws` holds `DRAWS` numbers for each image, uniform in [−1, 1]."""
-    right, down, turn, zoom, side, brightness, contrast = draws.unbind(1)
+    right, down, turn, zoom, side, brightness, contrast = draws[:, :7].unbind(1)
     height, width = images.shape[-2:]
     # Whole-pixel moves alone keep the images as sharp as those of the test split.
     whole_pixels = not (settings.rotate or settings.zoom) and settings.shift % 1 == 0

@@ -34,6 +34,7 @@ class ModelConfig(Record):
     optimizer: Literal["muon", "adam"]
     lr: PositiveFloat
     momentum: Annotated[float, pydantic.Field(ge=0, lt=1)]
+    weight_decay: NonNegativeFloat
     schedule: Literal["linear", "one_cycle", "constant"]
     batch_size: PositiveInt | Auto
     balance: bool
@@ -46,6 +47,7 @@ class AugmentConfig(Record):
     zoom: Annotated[float, pydantic.Field(ge=0, lt=1)]
     flip: bool
     jitter: Fraction
+    splice: Fraction
 
 
 class AdversaryConfig(Record):

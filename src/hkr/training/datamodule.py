@@ -59,15 +59,22 @@ class TrainingBatches(pl.LightningDataModule):
         share = slice(rank * len(rows) // ranks, (rank + 1) * len(rows) // ranks)
         labels = torch.from_numpy(self.labels[rows])
         weights = (class_weights(labels, self.classes) * ranks).float()
-        parts = self.samples.inputs(rows[share]), labels[share], weights[share]
-        batch = Batch(*(_send(part, device) for part in parts))
+        inputs = _send(self.samples.inputs(rows[share]), device)
         if self.augments and self.bounds is not None:
-            draws = np.random.default_rng([self.seed, epoch, step, 1]).uniform(
-                -1, 1, (len(rows), augment.DRAWS)
-            )
+            generator = np.random.default_rng([self.seed, epoch, step, 1])
+            draws = generator.uniform(-1, 1, (len(rows), augment.DRAWS))
             mine = _send(torch.from_numpy(draws[share]).float(), device)
-            batch = batch._replace(inputs=augment.augment(batch.inputs, mine, self.augmentation, self.bounds))
-        return batch
+            if self.augmentation.splice:
+                others = self.samples.inputs(self._classmates(rows, generator)[share])
+                inputs = augment.splice(inputs, _send(others, device), mine, self.augmentation.splice)
+            inputs = augment.augment(inputs, mine, self.augmentation, self.bounds)
+        return Batch(inputs, _send(labels[share], device), _send(weights[share], device))
+
+    def _classmates(self, rows: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        """The same rows, shuffled within each class."""
+        shuffled, classmates = generator.permutation(rows), np.empty_like(rows)
+        classmates[self.labels[rows].argsort()] = shuffled[self.labels[shuffled].argsort(kind="stable")]
+        return classmates
 
     def _epoch_order(self, epoch: int) -> np.ndarray:
         generator = np.random.default_rng([self.seed, epoch])

@@ -50,12 +50,15 @@ class Classifier(pl.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         if self.settings.optimizer == "adam":
-            return torch.optim.Adam(self.parameters(), self.settings.lr, fused=True)
+            return torch.optim.AdamW(
+                self.parameters(), self.settings.lr, weight_decay=self.settings.weight_decay, fused=True
+            )
         return Muon(
             self,
             self.settings.lr,
             self.settings.momentum,
             vector_scale=self.spread / 32,  # biases are lengths, so their steps follow the data's scale
+            weight_decay=self.settings.weight_decay,
             polar_dtype=torch.bfloat16 if has_fast_bfloat16(self.device) else None,
         )
 

@@ -4,7 +4,7 @@ defaults:
   - _self_
 # A small margin keeps the accuracy, and a small lambda lets the KR term push easy faces far out.
 model:
-  margin: 0.3
-  rare_margin: 0.2
-  lam: 12
-  lr: 0.03
+  margin: 0.4
+  rare_margin: 0.1
+  lam: 11
+  lr: 0.035

@@ -5,8 +5,9 @@ augment:
   shift: 2
   flip: true
   jitter: 0.05
+  splice: 0.6
 trainer:
-  max_epochs: 24
+  max_epochs: 30
 evaluation:
   validations: 6
   validation_samples: 4000
