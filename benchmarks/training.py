@@ -33,14 +33,14 @@ class Case(NamedTuple):
 CNN = ("model=hkr_cnn",)
 CASES = (
     Case("MLP, MNIST 0-8", (), "D128-D64-D32", 0.01, 15),
-    Case("CNN, MNIST 0-8; peer: the paper's layers", CNN, "C32-C32-P-C64-C64-C64-P-D128", 0.01, 2),
-    Case("CNN, MNIST 0-8; peer: our layers", CNN, "U-C16-C16-U-C64-C64-D128", 0.01, 5),
+    Case("CNN, MNIST 0-8; peer: the paper's layers", CNN, "C32-C32-P-C64-C64-C64-P-D128", 0.03, 2),
+    Case("CNN, MNIST 0-8; peer: our layers", CNN, "U-C16-C16-U-C64-C64-D128", 0.03, 5),
     Case(
         "CNN, CelebA; peer: our layers",
         (*CNN, "data=celeba_mustache"),
-        "U-C16-U-C32-C32-U-C32-C32-U-C64-D64",
+        "U-C16-U-C48-C48-U-C96-C96-U-C96-D128",
         0.01,
-        4,
+        3,
     ),
 )
 HEADER = ("Task", "Peer s", "Accuracy %", "KR", "hkr s", "Accuracy %", "KR", "Times faster")

@@ -2,14 +2,12 @@
 # Accuracy with a large mean radius on Fashion-MNIST.
 defaults:
   - override /data: fashion_mnist
-  - override /model: hkr_mlp
+  - override /model: hkr_cnn
 
 model:
-  layers: D256-D256-D256-D256-D256-D256-D256-D256
-  lam: .inf
-  margin: 0.55
-  temperature: 0.17
-  lr: 0.06
-  batch_size: 1024
+  layers: U-C16-C16-U-C64-C64-D256-D256-D256
+  margin: 0.47
+  lr: 0.04
+  batch_size: 512
 trainer:
-  max_epochs: 50
+  max_epochs: 12

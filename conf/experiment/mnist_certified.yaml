@@ -12,6 +12,6 @@ model:
   lr: 0.05
   batch_size: 1024
 trainer:
-  max_epochs: 80
+  max_epochs: 60
 evaluation:
   radii: [1.58]

@@ -114,7 +114,7 @@ def centre_on_scores(network: nn.Module, scores: Tensor, y: Tensor) -> None:
     y = class_indices(y, 1).reshape(-1)
     if not isinstance(head, nn.Linear) or head.bias is None or scores.shape[1] != 1 or len(y.unique()) != 2:
         raise ValueError("centring needs both classes, and a last Linear layer with one score and a bias")
-    head.bias -= (scores[:, 0] @ class_weights(y, 2).to(scores)).to(head.bias)
+    head.bias.sub_((scores[:, 0] @ class_weights(y, 2).to(scores)).to(head.bias))
 
 
 def _as_columns(scores: Tensor, y: Tensor) -> Tensor:

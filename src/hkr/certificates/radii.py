@@ -74,9 +74,8 @@ class Certifier:
                 _refuse_non_finite(batch, index * self._batch_size, "holds a NaN or an infinity")
                 scores, prediction, radius = self.evaluate(batch)
                 _refuse_non_finite(scores, index * self._batch_size, "overflows the network")
-                parts.append(
-                    Certificate(*(t.to(x.device) for t in (prediction, scores.amax(1), radius)), self.norm)
-                )
+                score = scores.amax(1).to(x.device)
+                parts.append(Certificate(prediction.to(x.device), score, radius.to(x.device), self.norm))
         return Certificate.join(parts)
 
     def evaluate(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -91,7 +91,8 @@ def plan_layers(layers: str, shape: Shape, classes: int) -> list[tuple[str, Shap
     tokens = [token.strip() for token in layers.upper().split("-")] if layers.strip() else []
     if len(tokens) > MAX_LAYERS:
         raise InputError(f"model.layers has {len(tokens)} layers, and the limit is {MAX_LAYERS}.")
-    plan, weights = [], 0
+    plan: list[tuple[str, Shape, Shape]] = []
+    weights = 0
     for token in [*tokens, f"D{1 if classes == 2 else classes}"]:
         match = _TOKEN.fullmatch(token)
         if match is None:

@@ -1,9 +1,13 @@
 """What the dense and convolutional layers share: a weight that is derived anew at every call."""
 
+from typing import TypeVar
+
 import torch
 from torch import Tensor
 
 from hkr.nn.constraints import MatrixConstraint, orthonormal_rows
+
+Plain = TypeVar("Plain", bound=torch.nn.Module)
 
 
 class ConstrainedLayer(torch.nn.Module):
@@ -26,7 +30,7 @@ class ConstrainedLayer(torch.nn.Module):
     def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
         raise NotImplementedError
 
-    def _copy_into(self, plain: torch.nn.Module) -> torch.nn.Module:
+    def _copy_into(self, plain: Plain) -> Plain:
         plain.weight = torch.nn.Parameter(self.constrained_weight(exact=True).contiguous())
         plain.bias = self.bias  # type: ignore[assignment]
         return plain

@@ -40,7 +40,11 @@ class Training:
         network = make_network(config.model, dataset)
         self.batches = TrainingBatches(dataset, config)
         examples = self.batches.batch(epoch=0, step=0).inputs
-        if config.model.init == "data" and config.model.network is None:
+        if (
+            config.model.init == "data"
+            and config.model.network is None
+            and isinstance(network, nn.Sequential)
+        ):
             fit_to_data(network, examples)
         spread = input_spread(network, examples)
         self.module = MODULES[config.model.loss](network, config, dataset, spread)
@@ -83,8 +87,8 @@ def _measurements(config: TrainConfig, dataset: Dataset) -> list[Measurement]:
 def _work(network: nn.Module, shape: tuple[int, ...]) -> int:
     """Roughly the multiplications that one sample costs."""
     positions = {nn.Linear: 1, nn.Conv1d: shape[-1], nn.Conv2d: math.prod(shape[1:])}
-    layers = list(network.modules())
-    return sum(m.weight.numel() * n for kind, n in positions.items() for m in layers if isinstance(m, kind))
+    layers: list[Any] = list(network.modules())
+    return sum(m.weight.numel() * n for kind, n in positions.items() for m in layers if issubclass(type(m), kind))
 
 
 def _fingerprint(dataset: Dataset) -> str:

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -15,7 +16,7 @@ from hkr.training.modules import has_fast_bfloat16
 # Below this many multiplications a sample, casting to bfloat16 costs more than it saves.
 _BFLOAT16_FROM = 300_000
 
-_FIXED = {
+_FIXED: dict[str, Any] = {
     "enable_checkpointing": True,
     "enable_model_summary": False,
     "use_distributed_sampler": False,
