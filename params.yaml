@@ -21,7 +21,7 @@ table1:
     mnist: {epochs: 50, attacked: 500}
     mnist_default: {attacked: 500}
     celeba: {epochs: 1, steps: 30, attacked: 16, overrides: [evaluation.validations=0]}
-    celeba_default: {epochs: 5, steps: 200, attacked: 200, overrides: [evaluation.validations=1]}
+    celeba_default: {epochs: 10, attacked: 500}
   paper:
     mnist: {seeds: 10, epochs: 50, attacked: 500}
     mnist_default: {seeds: 10, attacked: 500}

@@ -88,7 +88,9 @@ def _work(network: nn.Module, shape: tuple[int, ...]) -> int:
     """Roughly the multiplications that one sample costs."""
     positions = {nn.Linear: 1, nn.Conv1d: shape[-1], nn.Conv2d: math.prod(shape[1:])}
     layers: list[Any] = list(network.modules())
-    return sum(m.weight.numel() * n for kind, n in positions.items() for m in layers if issubclass(type(m), kind))
+    return sum(
+        m.weight.numel() * n for kind, n in positions.items() for m in layers if issubclass(type(m), kind)
+    )
 
 
 def _fingerprint(dataset: Dataset) -> str:

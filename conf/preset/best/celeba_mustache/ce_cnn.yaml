@@ -5,3 +5,5 @@ defaults:
 model:
   lr: 0.002
   stop_on: val_balanced_accuracy
+trainer:
+  max_epochs: 10  # it overfits from there on
