@@ -31,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except BrokenPipeError:
+        return 1  # A reader such as `head` has seen enough.
     except (InputError, OSError) as error:
         print(f"hkr: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
