@@ -32,9 +32,9 @@ def command(scratch, *arguments, suffix=""):
 
 
 def start_up():
-    torch_alone = ("`import torch`", lambda: python("-c", "import torch"))
-    yield "`import hkr.nn`", lambda: python("-c", "import hkr.nn"), *torch_alone
-    yield "`hkr --help`", lambda: python("-m", "hkr", "--help"), *torch_alone
+    torch_alone = ("import torch", lambda: python("-c", "import torch"))
+    yield "import hkr.nn", lambda: python("-c", "import hkr.nn"), *torch_alone
+    yield "hkr --help", lambda: python("-m", "hkr", "--help"), *torch_alone
 
 
 def loading(scratch, images, labels):
@@ -63,13 +63,13 @@ def loading(scratch, images, labels):
         yield (
             f"Load a CSV of {len(frame):,} rows",
             cold("table", table, label="y"),
-            "`read_csv` alone",
+            "read_csv alone",
             lambda t=table: pd.read_csv(t),
         )
         yield (
             f"Load an npz of {count:,} images",
             cold("npz", arrays),
-            "`np.load` alone",
+            "np.load alone",
             lambda a=arrays: np.load(a)["x"],
         )
 
@@ -81,7 +81,7 @@ def certifying(scratch, run, x):
     for count in 500, 10_000:
         part = x[:count]
         yield (
-            f"`hkr.certify`, {count:,} images",
+            f"hkr.certify, {count:,} images",
             lambda p=part: hkr.certify(run.model, p),
             "float32 forward pass",
             lambda p=part: run.model(p),
@@ -90,9 +90,9 @@ def certifying(scratch, run, x):
             scratch, "certify", f"run={run.path}", f"input={scratch}/{count}.npz", suffix=".csv"
         )
         yield (
-            f"`hkr certify`, {count:,} images",
+            f"hkr certify, {count:,} images",
             certify,
-            "`import torch`",
+            "import torch",
             lambda: python("-c", "import torch"),
         )
 
@@ -123,7 +123,7 @@ def attacking(scratch, run, x, y):
             )
     for name in "deepfool", "pgd_l2", "pgd_linf", "wasserstein", "sinkhorn":
         yield (
-            f"`hkr attack attack={name}`, 50 images",
+            f"hkr attack attack={name}, 50 images",
             command(scratch, "attack", f"run={run.path}", f"attack={name}", "samples=50"),
             "",
             None,
@@ -136,25 +136,25 @@ def transport_and_reports(scratch, run, x):
         yield (
             f"Exact W1, {count:,} a side",
             lambda a=a, b=b: hkr.transport.sample_distance(a, b),
-            "POT's `dist` and `emd2`",
+            "POT's dist and emd2",
             lambda a=a, b=b: ot.emd2([], [], ot.dist(a, b, "euclidean"), numItermax=10**9),
         )
     yield (
-        "`hkr distance`, 500 a side",
+        "hkr distance, 500 a side",
         command(scratch, "distance", f"a={scratch}/500.npz", f"b={scratch}/500", suffix=".json"),
         "",
         None,
     )
     copy = shutil.copytree(run.path, scratch / "copy")
     yield "Figures and report, 10,000 test images", lambda: write_report(copy), "", None
-    yield "`hkr explain`", command(scratch, "explain", f"run={run.path}"), "", None
+    yield "hkr explain", command(scratch, "explain", f"run={run.path}"), "", None
     yield (
-        "`hkr export format=onnx`",
+        "hkr export format=onnx",
         command(scratch, "export", f"run={run.path}", "format=onnx", suffix=".onnx"),
         "",
         None,
     )
-    yield "`hkr train`, the default job", command(scratch, "train"), "", None
+    yield "hkr train, the default job", command(scratch, "train"), "", None
 
 
 def main(arguments):
