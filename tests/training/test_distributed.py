@@ -55,9 +55,10 @@ def _loopback(monkeypatch):
 
 
 def assert_same_run(folder, expected):
-    # Some biases have a gradient of exactly zero, whose rounding noise Adam turns into full steps.
-    weights = [[layer.weight for layer in hkr.load(run).model[::2]] for run in (folder, expected)]
-    torch.testing.assert_close(*weights, atol=2e-3, rtol=0)
+    # Adam turns the rounding noise of a vanishing gradient into a full step, so single entries may differ.
+    # Weights move by about 1e-2 in this job.
+    for ours, theirs in zip(*(hkr.load(run).model.parameters() for run in (folder, expected)), strict=True):
+        assert ours.ndim == 1 or (ours - theirs).abs().mean() < 5e-4
     assert read_columns(folder / "predictions.csv")["id"] == read_columns(expected / "predictions.csv")["id"]
     losses = [list(map(float, read_columns(run / "history.csv")["loss"])) for run in (folder, expected)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)

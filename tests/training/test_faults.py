@@ -28,13 +28,20 @@ def outcome(folder):
     return (folder / "model.safetensors").read_bytes(), read_columns(folder / "history.csv")
 
 
+def heed_ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_run_killed_at_random_moments_resumes_to_the_unbroken_runs_weights(tmp_path, quick):
     command = [sys.executable, "-m", "hkr", "train", *JOB, *quick, "resume=true"]
     subprocess.run([*command, f"out={tmp_path}/whole"], check=True)
     folder, moments = tmp_path / "broken", random.Random(0)
     for stop in signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGKILL:
         started = time.time_ns()
-        with subprocess.Popen([*command, f"out={folder}"], stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            [*command, f"out={folder}"], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+        ) as process:
             while process.poll() is None and not any(
                 p.stat().st_mtime_ns > started for p in folder.glob("last.ckpt")
             ):
@@ -42,7 +49,7 @@ def test_a_run_killed_at_random_moments_resumes_to_the_unbroken_runs_weights(tmp
             time.sleep(moments.uniform(0, 0.1))
             process.send_signal(stop)
             assert "Traceback" not in process.communicate()[1]
-        assert process.returncode != 0
+        assert process.returncode != 0, stop
         with pytest.raises(InputError, match="unfinished"):
             hkr.load(folder)
     subprocess.run([*command, f"out={folder}"], check=True)
