@@ -19,7 +19,9 @@ JOB = (
     "model.balance=false",
     "trainer.max_epochs=2",
 )
-JOB += ("model.optimizer=adam", "model.lr=0.003", "model.init=random", "trainer.accelerator=cpu")
+# The KR term gives some biases a gradient of exactly zero, whose rounding noise Adam turns into full steps.
+# So whole runs are compared under cross-entropy, and the hinge-KR loss by its gradients.
+JOB += ("model=ce_mlp", "trainer.accelerator=cpu")
 
 
 @pytest.fixture
@@ -55,10 +57,9 @@ def _loopback(monkeypatch):
 
 
 def assert_same_run(folder, expected):
-    # Adam turns the rounding noise of a vanishing gradient into a full step, so single entries may differ.
-    # Weights move by about 1e-2 in this job.
-    for ours, theirs in zip(*(hkr.load(run).model.parameters() for run in (folder, expected)), strict=True):
-        assert ours.ndim == 1 or (ours - theirs).abs().mean() < 5e-4
+    torch.testing.assert_close(
+        *(hkr.load(run).model.state_dict() for run in (folder, expected)), atol=2e-4, rtol=0
+    )
     assert read_columns(folder / "predictions.csv")["id"] == read_columns(expected / "predictions.csv")["id"]
     losses = [list(map(float, read_columns(run / "history.csv")["loss"])) for run in (folder, expected)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
