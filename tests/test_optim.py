@@ -5,21 +5,41 @@ import hkr
 from hkr.optim import polar_factor
 
 
-def test_the_polar_factor_keeps_the_singular_vectors_and_evens_the_values():
+@pytest.mark.parametrize("columns", [12, 20])
+def test_the_polar_factor_keeps_the_singular_vectors_and_evens_the_values(columns):
     torch.manual_seed(0)
-    matrix = torch.randn(1, 6, 20, dtype=torch.float64)
+    matrix = torch.randn(1, 6, columns, dtype=torch.float64)
     u, _, vh = torch.linalg.svd(matrix[0], full_matrices=False)
     core = u.T @ polar_factor(matrix)[0] @ vh.T
     torch.testing.assert_close(core, core.diag().diag())
     assert ((core.diag() > 0.6) & (core.diag() < 1.25)).all()
 
 
-@pytest.mark.parametrize("polar_dtype", [None, torch.bfloat16])
-def test_the_trained_network_stays_the_one_that_freezes(polar_dtype):
+@pytest.mark.parametrize("rank", [1, 2, 8, 64])
+def test_bfloat16_rounding_does_not_blow_up_the_polar_factor_of_a_low_rank(rank):
+    torch.manual_seed(rank)
+    matrices = torch.randn(20, 64, rank) @ torch.randn(20, rank, 400)
+    largest = torch.linalg.matrix_norm(polar_factor(matrices.bfloat16()).float(), ord=2)
+    assert ((largest > 0.6) & (largest < 1.5)).all()
+
+
+@pytest.mark.parametrize("lr", [0.01, 0.1, 0.3])
+@pytest.mark.parametrize("shape", [(64, 64), (400, 64), (64, 400)])
+def test_weights_stay_orthogonal_under_bfloat16_steps(shape, lr):
+    torch.manual_seed(0)
+    layer = hkr.nn.Linear(*shape, bias=False)
+    optimizer = hkr.Muon(layer, lr=lr, polar_dtype=torch.bfloat16)
+    for _ in range(100):
+        layer.weight.grad = torch.randn_like(layer.weight)
+        optimizer.step()
+    assert (torch.linalg.svdvals(layer.weight) - 1).abs().max() < 0.01
+
+
+def test_the_trained_network_stays_the_one_that_freezes():
     torch.manual_seed(0)
     network, y = hkr.nn.build_network("C6-U-C4-D24-D24", (1, 4, 4), 2), torch.arange(64) % 2
     x = torch.randn(64, 1, 4, 4) + y.view(-1, 1, 1, 1)
-    optimizer = hkr.Muon(network, lr=0.05, polar_dtype=polar_dtype)
+    optimizer = hkr.Muon(network, lr=0.05)
     for _ in range(60):
         optimizer.zero_grad()
         with optimizer.trusted():

@@ -13,6 +13,7 @@ from hkr.nn.constraints import orthonormal_rows
 
 # Muon usually takes five. Three trained as well on the validation split, for less work.
 _POLAR_STEPS = 3
+_POLAR_DTYPE_FROM = 48  # rows and columns; smaller matrices are faster in float32
 
 
 class Muon(torch.optim.Optimizer):
@@ -20,7 +21,7 @@ class Muon(torch.optim.Optimizer):
 
     A matrix moves by `lr` times the polar factor of its momentum, so `lr` is about the angle by which
     a layer turns in a step. A vector's entries move by about `lr * vector_scale`. `weight_decay`
-    shrinks the matrices that are not orthogonal.
+    shrinks the matrices that are not orthogonal. `polar_dtype=torch.bfloat16` speeds up large matrices.
 
     It keeps the parameters of orthogonal layers orthogonal itself, so a forward pass inside
     `with optimizer.trusted():` can apply them as they are, which is much faster.
@@ -80,21 +81,12 @@ class Muon(torch.optim.Optimizer):
             weights = orthonormal_rows(weights)  # another optimiser may have trained them before
         momenta = self._averages("momentum", parameters, gradients, group["momentum"])
         direction = _gather(torch._foreach_lerp(gradients, momenta, group["momentum"]), shape)
-        direction = direction.to(self.polar_dtype)
+        dtype = self.polar_dtype if min(shape) >= _POLAR_DTYPE_FROM else None
+        direction, lr = direction.to(dtype), group["lr"]
         if group["orthogonal"]:
-            # Only the part that keeps the rows orthonormal. The rest is often far larger.
-            rough = weights.to(self.polar_dtype)
-            overlap = direction @ rough.mT
-            direction = torch.baddbmm(direction, overlap + overlap.mT, rough, alpha=-0.5)
-        elif group["weight_decay"]:
-            weights = weights * (1 - group["lr"] * group["weight_decay"])
-        weights = weights - group["lr"] * polar_factor(direction).to(weights.dtype)
-        if group["orthogonal"]:
-            # A tangent step leaves the singular values near √(1 + lr²); one Björck step brings them back.
-            weights /= (1 + group["lr"] ** 2 / 2) ** 0.5
-            excess = weights @ weights.mT
-            excess.diagonal(dim1=-2, dim2=-1).sub_(1)
-            weights.sub_(excess.to(self.polar_dtype) @ weights.to(self.polar_dtype), alpha=0.5)
+            weights.sub_(_step_along_manifold(weights.to(dtype), direction, lr))
+        else:
+            weights.mul_(1 - lr * group["weight_decay"]).sub_(polar_factor(direction), alpha=lr)
         _scatter(weights, parameters, shape)
 
     def _vector_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
@@ -119,11 +111,40 @@ class Muon(torch.optim.Optimizer):
 
 def polar_factor(matrices: Tensor) -> Tensor:
     """Roughly UVᵀ for each wide matrix USVᵀ of a batch, by Muon's quintic Newton-Schulz iteration."""
+    rows, columns = matrices.shape[-2:]
     x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-30)
-    for _ in range(_POLAR_STEPS if x.shape[-2] > 1 else 0):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
+    if rows == 1:
+        return x
+    identity = torch.eye(rows, dtype=x.dtype, device=x.device)
+
+    def factor(gram: Tensor) -> Tensor:
+        return torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315).add_(identity, alpha=3.4445)
+
+    if columns <= 2 * rows:
+        for _ in range(_POLAR_STEPS):
+            x = factor(x.bmm(x.mT)).bmm(x)
+        return x
+    # The same steps on the small Gram matrix alone. Many more of them would amplify its rounding.
+    gram = x.bmm(x.mT)
+    product = step = factor(gram)
+    for _ in range(_POLAR_STEPS - 1):
+        gram = step.bmm(gram).bmm(step)
+        step = factor(gram)
+        product = step.bmm(product)
+    return product.bmm(x)
+
+
+def _step_along_manifold(weights: Tensor, direction: Tensor, lr: float) -> Tensor:
+    """What to subtract from matrices with orthonormal rows, so that they turn by `lr` and stay so."""
+    # Only the part that keeps the rows orthonormal. The rest is often far larger.
+    overlap = direction.bmm(weights.mT)
+    step = polar_factor(direction.baddbmm_(overlap + overlap.mT, weights, alpha=-0.5))
+    # A tangent step leaves the singular values near `growth`. Dividing by it and taking one Björck step
+    # multiplies the moved matrices by I − excess.
+    moved, growth = weights.sub(step, alpha=lr), (1 + lr**2 / 2) ** 0.5
+    identity = torch.eye(weights.shape[-2], dtype=weights.dtype, device=weights.device).repeat(len(weights), 1, 1)
+    excess = identity.baddbmm_(moved, moved.mT, beta=1 - 1.5 / growth, alpha=0.5 / growth**3)
+    return step.baddbmm_(excess, moved, beta=lr)
 
 
 def _gather(tensors: Any, shape: tuple[int, ...]) -> Tensor:

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import hkr
+from hkr.nn.orthogonal_kernel import widen
 from hkr.nn.conv_factors import strict_factor, tight_factor
 
 CONSTRAINTS = ["orthogonal", "bjorck", "spectral"]
@@ -125,3 +126,10 @@ def test_adam_at_a_large_learning_rate_trains(constraint, seed):
         hkr.HingeKRLoss()(network(x), y).backward()
         optimizer.step()
     assert (hkr.certify(network, x).prediction == y).all()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_gradient_of_a_widened_kernel_matches_finite_differences(axis):
+    torch.manual_seed(0)
+    kernel, bases = (torch.randn(s, dtype=torch.float64) for s in [(2, 4, 2, 1, 3), (3, 2, 2, 4)])
+    assert torch.autograd.gradcheck(widen, (kernel.requires_grad_(), bases.requires_grad_(), axis))

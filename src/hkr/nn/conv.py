@@ -10,7 +10,7 @@ from torch import Tensor
 from hkr.nn.constrained import ConstrainedLayer, random_orthogonal
 from hkr.nn.constraints import BJORCK_STEPS, Constraint, MatrixConstraint
 from hkr.nn.conv_factors import strict_factor, tight_factor
-from hkr.nn.orthogonal_kernel import compose_along, paraunitary_taps
+from hkr.nn.orthogonal_kernel import widen
 from hkr.nn.plain import CONV_ARGUMENTS, refuse_stale_padding
 
 Factor = Literal["strict", "tight"]
@@ -97,12 +97,12 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
         matrices = self.constraint(self._as_matrices(weight), exact)
         if not self.bases:
             return matrices.reshape(weight.shape) / self.factor
-        channel_axes, last_three = (0, 1, 2), (-3, -2, -1)
-        kernel = matrices.unflatten(-1, weight.shape[1:]).movedim(channel_axes, last_three)
+        # The channels that the factors act on go before the taps, and the other side's after them.
+        other_side = 1 if self.strided else 2
+        kernel = matrices.unflatten(-1, weight.shape[1:]).movedim(other_side, -1)
         for axis, bases in self.bases.items():
-            taps = paraunitary_taps(self.constraint(bases.to(weight.dtype), exact))
-            kernel = compose_along(kernel, taps, int(axis), taps_first=self.strided)
-        return kernel.movedim(last_three, channel_axes).flatten(0, 1)
+            kernel = widen(kernel, self.constraint(bases.to(weight.dtype), exact), int(axis))
+        return kernel.movedim(-1, other_side).flatten(0, 1)
 
 
 class Conv1d(_Conv, torch.nn.Conv1d):  # type: ignore[misc]

@@ -1,36 +1,50 @@
 """Kernels of orthogonal convolutions (Li and others, 2019), as products of two-tap factors [P, I − P].
 
-A kernel here is laid out as (*taps, groups, out, in), so that `@` multiplies its channel matrices.
+A kernel here is laid out as (groups, channels, *taps, other channels), so one `bmm` projects all its taps.
 """
+
+from typing import Any
 
 import torch
 from torch import Tensor
 
 
-def paraunitary_taps(bases: Tensor) -> Tensor:
-    """The n + 1 taps of an orthogonal 1-D convolution, from n orthonormal bases (n, groups, rank, channels).
+def widen(kernel: Tensor, bases: Tensor, axis: int) -> Tensor:
+    """Compose `kernel` with one factor for each orthonormal basis of `bases` (n, groups, rank, channels).
 
-    Each basis spans a projector P. Factors alternate between [P, I − P] and [I − P, P], so two with
-    equal bases make the centred identity.
+    Each basis spans a projector P, and adds a tap along the spatial `axis`. Factors alternate between
+    [P, I − P] and [I − P, P], so two with equal bases make the centred identity.
     """
-    projectors = (bases.mT @ bases).unbind()
-    taps = [projectors[0], torch.eye(bases.shape[-1], dtype=bases.dtype, device=bases.device) - projectors[0]]
-    for index, projector in enumerate(projectors[1:], start=1):
-        inside = [projector @ tap for tap in taps]
-        outside = [tap - part for tap, part in zip(taps, inside, strict=True)]
-        stay, shift = (outside, inside) if index % 2 else (inside, outside)
-        taps = [stay[0], *(a + b for a, b in zip(stay[1:], shift, strict=False)), shift[-1]]
-    return torch.stack(taps)
+    for index, basis in enumerate(bases.unbind()):
+        kernel = _TwoTapFactor.apply(kernel, basis, axis + 2, index % 2)
+    return kernel
 
 
-def compose_along(kernel: Tensor, taps: Tensor, axis: int, *, taps_first: bool) -> Tensor:
-    """The kernel of `kernel` composed with the 1-D convolution `taps` along one spatial axis."""
-    kernel = kernel.movedim(axis, 0)
-    taps = taps.reshape(len(taps), *[1] * (kernel.ndim - 3), *taps.shape[1:])
-    products = kernel @ taps if taps_first else taps @ kernel
-    if len(kernel) == 1:
-        return products.squeeze(1).movedim(0, axis)
-    composed = products.new_zeros(len(taps) + len(kernel) - 1, *products.shape[2:])
-    for offset, product in enumerate(products):
-        composed[offset : offset + len(kernel)] += product
-    return composed.movedim(0, axis)
+class _TwoTapFactor(torch.autograd.Function):
+    """Puts P·kernel at the offset `tap`, 0 or 1, and (I − P)·kernel at the other.
+
+    The matrices are small, so the time goes by the number of calls, and autograd would make twice as many.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, kernel: Tensor, basis: Tensor, dim: int, tap: int) -> Tensor:
+        columns, size = kernel.flatten(2), kernel.shape[dim]
+        coordinates = basis.bmm(columns)
+        inside = basis.mT.bmm(coordinates).view(kernel.shape)
+        widened = kernel.new_zeros(*kernel.shape[:dim], size + 1, *kernel.shape[dim + 1 :])
+        torch.sub(kernel, inside, out=widened.narrow(dim, 1 - tap, size))
+        widened.narrow(dim, tap, size).add_(inside)
+        ctx.save_for_backward(columns, basis, coordinates)
+        ctx.dim, ctx.tap = dim, tap
+        return widened
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        columns, basis, coordinates = ctx.saved_tensors
+        size = gradient.shape[ctx.dim] - 1
+        of_outside = gradient.narrow(ctx.dim, 1 - ctx.tap, size)
+        of_inside = (gradient.narrow(ctx.dim, ctx.tap, size) - of_outside).flatten(2)
+        of_coordinates = basis.bmm(of_inside)
+        of_basis = coordinates.bmm(of_inside.mT).baddbmm_(of_coordinates, columns.mT)
+        return basis.mT.bmm(of_coordinates).view(of_outside.shape).add_(of_outside), of_basis, None, None
