@@ -2,7 +2,9 @@ import os
 
 import pytest
 
-os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", DVC_NO_ANALYTICS="1")
+os.environ.update(
+    WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", DVC_NO_ANALYTICS="1", ORT_DISABLE_TELEMETRY="1"
+)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -30,3 +30,12 @@ def test_help_answers_without_torch():
         "import sys; from hkr.cli.main import main; main(['train', '--help']); print(*sys.modules)"
     )
     assert "margin:" in loaded and "torch.nn" not in loaded
+
+
+def test_onnxruntimes_telemetry_is_off_before_an_export_loads_it(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    loaded = modules_after(
+        "import os, sys; sys.modules['onnxruntime'] = None; import hkr.cli.export; "
+        "print('telemetry_off=' + os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    assert loaded == {"telemetry_off=1"}

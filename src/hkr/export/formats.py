@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +11,9 @@ from torch import Tensor
 from torch.export import ExportedProgram
 
 from hkr.export.lowering import LOWERINGS
+
+# Unless it finds this when it is imported, onnxruntime reports its use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 Format = Literal["onnx", "pt2"]
 Runner = Callable[[Tensor], Sequence[Tensor]]
