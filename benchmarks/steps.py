@@ -1,6 +1,8 @@
 """One training step, in milliseconds: forward, loss, backward and optimiser."""
 
+import statistics
 from contextlib import nullcontext
+from functools import partial
 
 import torch
 
@@ -8,7 +10,7 @@ import hkr
 from benchmarks.common import DEVICE, median_seconds
 from benchmarks.peers import peer_network
 from hkr.reports.text import markdown_table
-from hkr.training.modules import has_fast_bfloat16
+from hkr.training.precision import has_fast_bfloat16
 
 CASES = (
     ("D128-D128-D128-D128", (1, 28, 28), 256),
@@ -28,25 +30,41 @@ HEADER = (
 )
 
 
-def step_milliseconds(network, x, ours=False):
-    """Every side gets channels-last input, and the faster of float32 and bfloat16 autocast."""
-    network.to(DEVICE)
-    y = torch.arange(len(x), device=DEVICE) % 2
-    loss, bfloat16 = hkr.HingeKRLoss(), has_fast_bfloat16(x.device)
+def stepper(network, x, side, autocast):
+    """One step as a function. On a GPU ours and the limit are replayed; the peers read values back."""
+    network, y = network.to(DEVICE), torch.arange(len(x), device=DEVICE) % 2
+    loss, ours = hkr.HingeKRLoss(), side == "hkr"
     if ours:
-        optimizer = hkr.Muon(network, 0.01, polar_dtype=torch.bfloat16 if bfloat16 else None)
+        dtype = torch.bfloat16 if has_fast_bfloat16(x.device) else None
+        optimizer = hkr.Muon(network, 0.01, polar_dtype=dtype)
     else:
-        optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
+        optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True, capturable=x.is_cuda)
 
-    def step(autocast):
+    def step(x):
         optimizer.zero_grad()
         with optimizer.trusted() if ours else nullcontext(), torch.autocast(DEVICE, torch.bfloat16, autocast):
             scores = network(x)
-        loss.per_sample(scores.float(), y).mean().backward()
+        value = loss.per_sample(scores.float(), y).mean()
+        value.backward()
         optimizer.step()
+        return value
 
-    times = [median_seconds(lambda mode=mode: step(mode), repeats=7, warm_up=2) for mode in {False, bfloat16}]
-    return 1000 * min(times)
+    return partial(hkr.CudaGraph(step) if side in ("hkr", "Unconstrained") else step, x)
+
+
+def milliseconds(networks, x):
+    """Each side's time with the faster of float32 and bfloat16. The sides take turns, to share any noise."""
+    modes = {False, has_fast_bfloat16(x.device)}
+    steps = {
+        (side, mode): stepper(build(), x, side, mode) for side, build in networks.items() for mode in modes
+    }
+    rounds = [
+        {key: median_seconds(step, repeats=3, warm_up=1) for key, step in steps.items()} for _ in range(5)
+    ]
+    return {
+        side: 1000 * min(statistics.median(times[side, mode] for times in rounds[1:]) for mode in modes)
+        for side in networks
+    }
 
 
 def main(arguments):
@@ -55,14 +73,15 @@ def main(arguments):
         torch.manual_seed(0)
         x = torch.rand(batch, *shape, device=DEVICE)
         x = x.contiguous(memory_format=torch.channels_last) if "C" in layers else x
-        network = hkr.nn.build_network(layers, shape, 2)
-        times = [
-            step_milliseconds(network, x, ours=True),
-            step_milliseconds(hkr.freeze(network).requires_grad_(), x),
-            step_milliseconds(peer_network(layers, shape, 2), x),
-        ]
+        ours, peer = (partial(build, layers, shape, 2) for build in (hkr.nn.build_network, peer_network))
+        networks = {
+            "hkr": ours,
+            "Unconstrained": lambda ours=ours: hkr.freeze(ours()).requires_grad_(),
+            "deel-torchlip": peer,
+        }
         if "C" in layers:
-            times.append(step_milliseconds(peer_network(layers, shape, 2, "orthogonium"), x))
-        cells = [f"{value:.1f}" for value in times] + [""] * (4 - len(times))
+            networks["orthogonium"] = partial(peer, "orthogonium")
+        times = list(milliseconds(networks, x).values())
+        cells = [f"{value:.2f}" for value in times] + [""] * (4 - len(times))
         rows.append([layers, f"{'×'.join(map(str, shape))}, {batch}", *cells, f"{times[0] / times[1]:.2f}"])
     print(markdown_table(HEADER, rows, left=2))

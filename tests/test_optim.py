@@ -68,3 +68,15 @@ def test_it_reaches_the_w1_of_a_translation():
         hkr.KRLoss()(network(x), y).backward()
         optimizer.step()
     assert -5 - 1e-4 <= hkr.KRLoss()(hkr.freeze(network)(x), y) <= -4.9
+
+
+def test_a_tensor_for_the_rate_gives_the_same_steps_as_a_number():
+    def trained(lr):
+        torch.manual_seed(0)
+        network, x = hkr.nn.build_network("C4-D8", (1, 4, 4), 3), torch.randn(9, 1, 4, 4)
+        optimizer = hkr.Muon(network, lr=lr, weight_decay=0.1)
+        hkr.HingeKRLoss()(network(x), torch.arange(9) % 3).backward()
+        optimizer.step()
+        return list(network.parameters())
+
+    torch.testing.assert_close(trained(torch.tensor(0.1)), trained(0.1))

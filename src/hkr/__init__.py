@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hkr import transport as transport
     from hkr.certificates import certify as certify
     from hkr.certificates import lipschitz_bound as lipschitz_bound
+    from hkr.cuda_graph import CudaGraph as CudaGraph
     from hkr.losses import HingeKRLoss as HingeKRLoss
     from hkr.losses import KRLoss as KRLoss
     from hkr.losses import centre as centre
@@ -23,6 +24,7 @@ __getattr__, __all__ = lazy_exports(
     __name__,
     {
         "certificates": ["Certificate", "certify", "lipschitz_bound"],
+        "cuda_graph": ["CudaGraph"],
         "losses": ["HingeKRLoss", "KRLoss", "centre"],
         "nn": ["freeze"],
         "optim": ["Muon"],

@@ -86,7 +86,7 @@ class Muon(torch.optim.Optimizer):
         if group["orthogonal"]:
             weights.sub_(_step_along_manifold(weights.to(dtype), direction, lr))
         else:
-            weights.mul_(1 - lr * group["weight_decay"]).sub_(polar_factor(direction), alpha=lr)
+            weights.mul_(1 - lr * group["weight_decay"]).sub_(polar_factor(direction).mul_(lr))
         _scatter(weights, parameters, shape)
 
     def _vector_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
@@ -115,7 +115,7 @@ def polar_factor(matrices: Tensor) -> Tensor:
     x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-30)
     if rows == 1:
         return x
-    identity = torch.eye(rows, dtype=x.dtype, device=x.device)
+    identity = _identities(x)
 
     def factor(gram: Tensor) -> Tensor:
         return torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315).add_(identity, alpha=3.4445)
@@ -134,17 +134,21 @@ def polar_factor(matrices: Tensor) -> Tensor:
     return product.bmm(x)
 
 
-def _step_along_manifold(weights: Tensor, direction: Tensor, lr: float) -> Tensor:
+def _step_along_manifold(weights: Tensor, direction: Tensor, lr: Tensor | float) -> Tensor:
     """What to subtract from matrices with orthonormal rows, so that they turn by `lr` and stay so."""
     # Only the part that keeps the rows orthonormal. The rest is often far larger.
     overlap = direction.bmm(weights.mT)
-    step = polar_factor(direction.baddbmm_(overlap + overlap.mT, weights, alpha=-0.5))
+    step = polar_factor(direction.baddbmm_(overlap + overlap.mT, weights, alpha=-0.5)).mul_(lr)
     # A tangent step leaves the singular values near `growth`. Dividing by it and taking one Björck step
     # multiplies the moved matrices by I − excess.
-    moved, growth = weights.sub(step, alpha=lr), (1 + lr**2 / 2) ** 0.5
-    identity = torch.eye(weights.shape[-2], dtype=weights.dtype, device=weights.device).repeat(len(weights), 1, 1)
-    excess = identity.baddbmm_(moved, moved.mT, beta=1 - 1.5 / growth, alpha=0.5 / growth**3)
-    return step.baddbmm_(excess, moved, beta=lr)
+    moved, growth = weights - step, (1 + lr**2 / 2) ** 0.5
+    excess = _identities(moved).baddbmm_(moved, moved.mT, beta=-1).mul_(0.5 / growth**3)
+    excess.diagonal(dim1=-2, dim2=-1).add_(1 - 1.5 / growth + 0.5 / growth**3)
+    return step.baddbmm_(excess, moved)
+
+
+def _identities(matrices: Tensor) -> Tensor:
+    return torch.diag_embed(matrices.new_ones(matrices.shape[:-1]))
 
 
 def _gather(tensors: Any, shape: tuple[int, ...]) -> Tensor:

@@ -10,6 +10,15 @@ from hkr.errors import InputError, did_you_mean
 
 UserPath = Annotated[Path, pydantic.AfterValidator(lambda path: path.expanduser().absolute())]
 
+
+def _odd(size: int) -> int:
+    if size % 2 == 0:
+        raise ValueError(f"{size} is not odd.")
+    return size
+
+
+OddSize = Annotated[pydantic.PositiveInt, pydantic.AfterValidator(_odd)]
+
 R = TypeVar("R", bound="Record")
 
 

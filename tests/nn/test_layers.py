@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import hkr
-from hkr.nn.orthogonal_kernel import widen
 from hkr.nn.conv_factors import strict_factor, tight_factor
+from hkr.nn.orthogonal_kernel import widen
 
 CONSTRAINTS = ["orthogonal", "bjorck", "spectral"]
 

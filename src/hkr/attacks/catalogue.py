@@ -14,7 +14,7 @@ from hkr.attacks.counterfactual import evidence
 from hkr.attacks.scores import Bounds, Classifier, as_logits, checked_labels, float64_scores
 from hkr.attacks.verdict import AttackResult, Distance, judge, l2, linf
 from hkr.errors import InputError
-from hkr.schema import Record
+from hkr.schema import OddSize, Record
 
 Norm = Literal["l2", "linf", "wasserstein"]
 
@@ -38,19 +38,12 @@ class Attack(Record):
     eps: Annotated[list[pydantic.NonNegativeFloat], pydantic.Field(min_length=1)] | None = None
     steps: pydantic.PositiveInt | None = None
     clip: bool = True  # to the pixel range; the Wasserstein attacks always stay in it
-    window: pydantic.PositiveInt = 5
+    window: OddSize = 5
 
     @pydantic.field_validator("eps", mode="before")
     @classmethod
     def _one_or_many(cls, eps: Any) -> Any:
         return [eps] if isinstance(eps, int | float | str) else eps
-
-    @pydantic.field_validator("window")
-    @classmethod
-    def _odd(cls, window: int) -> int:
-        if window % 2 == 0:
-            raise ValueError(f"{window} is not odd.")
-        return window
 
     @property
     def norm(self) -> Norm:

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from hkr.errors import InputError
 from hkr.losses import class_indices
+from hkr.transport.images import Bounds as Bounds
 
 Classifier = Callable[[Tensor], Tensor]
-Bounds = tuple[float, float]
 
 
 def as_logits(scores: Tensor) -> Tensor:

@@ -3,8 +3,9 @@
 from torch import Tensor
 
 from hkr.attacks.scores import Classifier
-from hkr.attacks.wasserstein_search import search
-from hkr.transport.images import Bounds
+from hkr.attacks.wasserstein_search import ascend, search
+from hkr.transport.ball import Ball
+from hkr.transport.images import Bounds, unchecked_mass
 from hkr.transport.mirror import mirror_step
 
 
@@ -26,11 +27,29 @@ def wasserstein_attack(
     `window` × `window` square around its pixel. y holds class indices, or ±1 for one score.
 
     With `early_stop`, an image stops changing once it fools the model, so a misclassified one comes back
-    as it is. Without it every image takes every step, as adversarial training needs. `step_size` is the
-    most that a step adds to a pixel's log-weight; by default, fewer steps are larger.
+    as it is. Without it every image takes every step. `step_size` is the most that a step
+    adds to a pixel's log-weight; by default, fewer steps are larger.
 
         attacked = wasserstein_attack(model, x, y, eps=0.1)
     """
-    if step_size is None:
-        step_size = 26 / max(steps, 1) ** (1 / 3)
+    step_size = _step_size(step_size, steps)
     return search(mirror_step, model, x, y, eps, bounds, window, steps, early_stop, step_size)
+
+
+def training_attack(
+    model: Classifier,
+    x: Tensor,
+    y: Tensor,
+    eps: float | Tensor,
+    bounds: Bounds,
+    window: int,
+    steps: int,
+    step_size: float | None,
+) -> Tensor:
+    """The same attack for a training loop. It trusts its arguments, so it never waits for a GPU."""
+    ball = Ball.of(x, unchecked_mass(x, bounds).clamp_(0, 1), eps, bounds, window)
+    return ascend(mirror_step, model, ball, y, steps, False, _step_size(step_size, steps))
+
+
+def _step_size(given: float | None, steps: int) -> float:
+    return 26 / max(steps, 1) ** (1 / 3) if given is None else given

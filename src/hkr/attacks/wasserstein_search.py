@@ -30,48 +30,62 @@ def search(
     early_stop: bool,
     step_size: float,
 ) -> Tensor:
-    """Take `steps` gradients. Each image returned is x's own or the repair of a plan, so it is valid."""
+    """Check the arguments, and attack with the model in eval mode."""
     if steps < 1:
         raise InputError(f"steps must be at least 1, not {steps}.")
     if not 0 < step_size < math.inf:
         raise InputError(f"step_size must be a positive number, not {step_size}.")
     with untouched(model), torch.no_grad():
-        ball, plan = Ball.around(x, eps, bounds, window), None
-        attacked = batch_first(ball.centre)
+        ball = Ball.around(x, eps, bounds, window)
         if not len(x):
-            return attacked
-        active, images = torch.arange(len(x), device=x.device), attacked
-        for index in range(steps):
-            with torch.enable_grad():
-                images = images.detach().requires_grad_()
-                scores = model(images)
-                if index == 0:
-                    labels = checked_labels(y, scores)
-                (gradient,) = torch.autograd.grad(_loss(scores, labels), images)
-            gradient = batch_last(gradient).float().nan_to_num_()
+            return batch_first(ball.centre)
+        return ascend(step, model, ball, checked_labels(y, model(x)), steps, early_stop, step_size)
 
-            if early_stop and index % _CHECK_EVERY == 0:
-                done = _fooled(scores, labels)
-                if plan is not None and done.any():
-                    # The model saw what the plan roughly delivers. Only its repair counts.
-                    hopeful = done.nonzero()[:, 0]
-                    repaired = ball.select(hopeful).repair(plan.select(hopeful))
-                    done[hopeful] = _fooled(model(repaired), labels[hopeful])
-                    attacked[active[hopeful]] = repaired
-                if done.all():
-                    return attacked
-                if done.any():
-                    keep = done.logical_not().nonzero()[:, 0]
-                    active, labels, gradient = active[keep], labels[keep], gradient.index_select(-1, keep)
-                    ball, plan = ball.select(keep), plan and plan.select(keep)
 
-            largest = gradient.abs().amax(PIXELS).clamp_(min=torch.finfo(torch.float32).tiny)
-            with torch.autocast(x.device.type, enabled=False):
-                plan = step(ball, plan, gradient.div_(largest), step_size)
-            images = ball.images(plan.image)
-        assert plan is not None
-        attacked[active] = ball.repair(plan)
-        return attacked
+@torch.no_grad()
+def ascend(
+    step: Step,
+    model: Classifier,
+    ball: Ball,
+    labels: Tensor,
+    steps: int,
+    early_stop: bool,
+    step_size: float,
+    plan: Plan | None = None,
+) -> Tensor:
+    """Take `steps` gradients. Each image returned is the centre or the repair of a plan, so it is valid.
+
+    Only `early_stop` reads anything back from a GPU.
+    """
+    attacked = batch_first(ball.centre)
+    active = torch.arange(len(attacked), device=attacked.device)
+    for index in range(steps):
+        images = attacked.detach() if plan is None else ball.images(plan.image)
+        with torch.enable_grad():
+            scores = model(images.requires_grad_())
+            (gradient,) = torch.autograd.grad(_loss(scores, labels), images)
+        gradient = batch_last(gradient).float().nan_to_num_()
+
+        if early_stop and index % _CHECK_EVERY == 0:
+            done = _fooled(scores, labels)
+            if plan is not None and done.any():
+                # The model saw what the plan roughly delivers. Only its repair counts.
+                hopeful = done.nonzero()[:, 0]
+                repaired = ball.select(hopeful).repair(plan.select(hopeful))
+                done[hopeful] = _fooled(model(repaired), labels[hopeful])
+                attacked[active[hopeful]] = repaired
+            if done.all():
+                return attacked
+            if done.any():
+                keep = done.logical_not().nonzero()[:, 0]
+                active, labels, gradient = active[keep], labels[keep], gradient.index_select(-1, keep)
+                ball, plan = ball.select(keep), plan and plan.select(keep)
+
+        largest = gradient.abs().amax(PIXELS).clamp_(min=torch.finfo(torch.float32).tiny)
+        with torch.autocast(gradient.device.type, enabled=False):
+            plan = step(ball, plan, gradient.div_(largest), step_size)
+    assert plan is not None
+    return attacked.index_copy_(0, active, ball.repair(plan)) if early_stop else ball.repair(plan)
 
 
 def _loss(scores: Tensor, labels: Tensor) -> Tensor:

@@ -1,36 +1,29 @@
 """Adversarial training: each batch is replaced by its attacked version."""
 
-import torch
+from collections.abc import Callable
+
 from torch import Tensor, nn
 
 from hkr import attacks
 from hkr.attacks.scores import Bounds
+from hkr.attacks.wasserstein import training_attack
+from hkr.cuda_graph import CudaGraph
 from hkr.training.config import AdversaryConfig
 
 
-def attack_batch(
-    network: nn.Module,
-    x: Tensor,
-    y: Tensor,
-    adversary: AdversaryConfig,
-    bounds: Bounds | None,
-    progress: float,
-    seed: int,
-) -> Tensor:
-    """`progress` is the part of training that is done: the radius grows over the first `warmup` of it."""
-    eps = adversary.eps * min(1.0, progress / adversary.warmup) if adversary.warmup else adversary.eps
-    if adversary.name == "wasserstein":
+def make_adversary(
+    network: nn.Module, settings: AdversaryConfig, bounds: Bounds | None, replayed: bool
+) -> Callable[[Tensor, Tensor, float], Tensor]:
+    """A function from inputs, labels and a radius to the attacked inputs."""
+    if settings.name == "none":
+        return lambda x, y, eps: x
+    if settings.name != "wasserstein":
+        return lambda x, y, eps: attacks.pgd_attack(network, x, y, eps, settings.name, bounds, settings.steps)
+
+    def move_mass(x: Tensor, y: Tensor, eps: Tensor | float) -> Tensor:
         assert bounds is not None
-        return attacks.wasserstein_attack(
-            network,
-            x,
-            y,
-            eps,
-            bounds,
-            adversary.window,
-            adversary.steps,
-            early_stop=False,
-            step_size=adversary.step_size,
+        return training_attack(
+            network, x, y, eps, bounds, settings.window, settings.steps, settings.step_size
         )
-    torch.manual_seed(seed)  # The random start must not depend on where a run was resumed.
-    return attacks.pgd_attack(network, x, y, eps, adversary.name, bounds, adversary.steps)
+
+    return CudaGraph(move_mass) if replayed else move_mass

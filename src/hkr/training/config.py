@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from hkr.nn.architecture import Activation
 from hkr.nn.conv import Factor
-from hkr.schema import Record, UserPath
+from hkr.schema import OddSize, Record, UserPath
 
 Auto = Literal["auto"]
 Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
@@ -55,7 +55,7 @@ class AdversaryConfig(Record):
     eps: NonNegativeFloat = 0
     steps: PositiveInt = 1
     warmup: Fraction = 0
-    window: PositiveInt = 5
+    window: OddSize = 5
     step_size: PositiveFloat | None = None
 
 
@@ -100,6 +100,7 @@ class TrainConfig(Record):
     resume: bool = False
     overwrite: bool = False
     threads: PositiveInt | None
+    cuda_graphs: bool | Auto = "auto"
     checkpoint_seconds: NonNegativeFloat
     recipe: str
     data: dict[str, Any]

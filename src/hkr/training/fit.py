@@ -1,8 +1,6 @@
 """From a config and its data to trained weights."""
 
-import hashlib
 import logging
-import math
 import time
 import warnings
 from collections.abc import Iterator
@@ -10,13 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
 from hkr.data import Dataset
 from hkr.losses import centre_on_scores
-from hkr.training.callbacks import LastCheckpoint, Validation
+from hkr.training.checkpoints import LastCheckpoint, fingerprint
 from hkr.training.config import TrainConfig
 from hkr.training.datamodule import TrainingBatches
 from hkr.training.initialisation import fit_to_data, input_spread
@@ -28,7 +25,9 @@ from hkr.training.measurements import (
 )
 from hkr.training.modules import MODULES
 from hkr.training.network import make_network
+from hkr.training.precision import gains_from_bfloat16_on_cpu
 from hkr.training.trainer import make_trainer
+from hkr.training.validation import Validation
 
 
 class Training:
@@ -49,11 +48,11 @@ class Training:
         spread = input_spread(network, examples)
         self.module = MODULES[config.model.loss](network, config, dataset, spread)
         self.measurements = _measurements(config, dataset)
-        self.checkpoint = LastCheckpoint(Path(), config.checkpoint_seconds, _fingerprint(dataset))
+        self.checkpoint = LastCheckpoint(Path(), config.checkpoint_seconds, fingerprint(dataset))
         callbacks = [Validation(dataset, config), *self.measurements, self.checkpoint]
         with _quiet_lightning():
             self.trainer = make_trainer(
-                config.trainer, callbacks, _work(network, dataset.preprocessing.shape)
+                config.trainer, callbacks, gains_from_bfloat16_on_cpu(network, examples)
             )
 
     def fit(self, checkpoint: Path, logger: Any = None) -> float:
@@ -82,23 +81,6 @@ def _measurements(config: TrainConfig, dataset: Dataset) -> list[Measurement]:
     if settings.attack_samples:
         measurements.append(RobustnessAgainstOutput(settings.attack_samples, settings.attack_validation))
     return measurements
-
-
-def _work(network: nn.Module, shape: tuple[int, ...]) -> int:
-    """Roughly the multiplications that one sample costs."""
-    positions = {nn.Linear: 1, nn.Conv1d: shape[-1], nn.Conv2d: math.prod(shape[1:])}
-    layers: list[Any] = list(network.modules())
-    return sum(
-        m.weight.numel() * n for kind, n in positions.items() for m in layers if issubclass(type(m), kind)
-    )
-
-
-def _fingerprint(dataset: Dataset) -> str:
-    train = dataset.train
-    digest = hashlib.sha256(f"{dataset.classes}{dataset.preprocessing.model_dump_json()}".encode())
-    digest.update(np.ascontiguousarray(train.labels).data)
-    digest.update(train.inputs(slice(None, None, max(1, len(train) // 64))).numpy().data)
-    return digest.hexdigest()
 
 
 @contextmanager

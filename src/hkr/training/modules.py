@@ -10,14 +10,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import hkr.nn
+from hkr.cuda_graph import CudaGraph
 from hkr.data import Dataset
 from hkr.errors import InputError
 from hkr.losses import HingeKRLoss
 from hkr.nn.plain import leaves
 from hkr.optim import Muon
-from hkr.training.adversary import attack_batch
+from hkr.training.adversary import make_adversary
 from hkr.training.config import TrainConfig
 from hkr.training.datamodule import Batch
+from hkr.training.precision import has_fast_bfloat16
+from hkr.training.schedule import learning_rate_factor, ramp
 
 _STEPS_BETWEEN_GPU_CHECKS = 100
 
@@ -36,17 +39,13 @@ class Classifier(pl.LightningModule):
         self.channels_last = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
         self.loss_sum = torch.zeros(())  # no buffer, since DDP would overwrite it with the first rank's
         self.steps_summed, self.total_steps = 0, 1
+        self.replayed_step: CudaGraph | None = None
 
-    def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
+    def sample_losses(self, x: Tensor, y: Tensor, margin_share: Tensor | float) -> Tensor:
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(self._laid_out(x))
-
-    @property
-    def progress(self) -> float:
-        """The part of training that is done, at the middle of the present step."""
-        return (self.global_step + 0.5) / self.total_steps
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         if self.settings.optimizer == "adam":
@@ -64,18 +63,49 @@ class Classifier(pl.LightningModule):
 
     def on_train_start(self) -> None:
         self.total_steps = max(1, int(self.trainer.estimated_stepping_batches))
+        replays = self._can_replay()
+        self.replayed_step = CudaGraph(self._whole_step) if replays else None
+        self.adversary = make_adversary(self, self.config.adversary, self.bounds, replays)
+        for group in self.trainer.optimizers[0].param_groups:
+            group["capturable"] = replays  # set here, since a checkpoint may come from another device
+
+    def on_train_end(self) -> None:
+        self.replayed_step = None
+        del self.adversary
 
     def training_step(self, batch: Batch, step: int) -> Tensor:
-        [optimizer] = self.trainer.optimizers
-        for group in optimizer.param_groups:
-            group["lr"] = self.settings.lr * learning_rate_factor(self.settings.schedule, self.progress)
+        settings, adversary = self.settings, self.config.adversary
+        progress = (self.global_step + 0.5) / self.total_steps
+        if adversary.name != "none":
+            # A random start must not depend on where a run was resumed.
+            torch.manual_seed(hash((self.config.seed, self.current_epoch, step, self.global_rank)) % 2**32)
+        optimizer = self.trainer.optimizers[0]
         with optimizer.trusted() if isinstance(optimizer, Muon) else nullcontext():
-            loss = (self.sample_losses(self._attacked(batch, step), batch.labels) * batch.weights).sum()
+            loss = (self.replayed_step or self._loss)(
+                self.adversary(batch.inputs, batch.labels, adversary.eps * ramp(adversary.warmup, progress)),
+                batch.labels,
+                batch.weights,
+                settings.lr * learning_rate_factor(settings.schedule, progress),
+                ramp(settings.margin_warmup, progress),
+            )
         self.loss_sum = self.loss_sum + loss.detach()
         self.steps_summed += 1
         if self.device.type == "cpu" or self.steps_summed % _STEPS_BETWEEN_GPU_CHECKS == 0:
             self._stop_if_diverged(self.loss_sum.item())
         return loss
+
+    # A replayed step has done the work of these two.
+    def backward(self, *arguments: Any, **options: Any) -> None:
+        if not self.replayed_step:
+            super().backward(*arguments, **options)
+
+    def optimizer_step(
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
+    ) -> None:
+        if self.replayed_step:
+            optimizer_closure()
+        else:
+            optimizer.step(closure=optimizer_closure)
 
     def finish_epoch(self) -> dict[str, float]:
         """Add this epoch's row to the history, and return it for callbacks to fill."""
@@ -93,12 +123,30 @@ class Classifier(pl.LightningModule):
     def set_extra_state(self, state: Any) -> None:
         self.history = list(state)
 
-    def _attacked(self, batch: Batch, step: int) -> Tensor:
-        if self.config.adversary.name == "none":
-            return batch.inputs
-        seed = hash((self.config.seed, self.current_epoch, step, self.global_rank)) % 2**32
-        return attack_batch(
-            self, batch.inputs, batch.labels, self.config.adversary, self.bounds, self.progress, seed
+    def _loss(self, x: Tensor, y: Tensor, weights: Tensor, lr: Any, margin_share: Any) -> Tensor:
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = lr
+        return (self.sample_losses(x, y, margin_share) * weights).sum()
+
+    def _whole_step(self, *arguments: Any) -> Tensor:
+        optimizer = self.trainer.optimizers[0]
+        optimizer.zero_grad()
+        loss = self._loss(*arguments)
+        with torch.autocast("cuda", enabled=False):
+            loss.backward()
+            optimizer.step()
+        return loss
+
+    def _can_replay(self) -> bool:
+        """Only where Lightning would do nothing between the loss and the optimiser."""
+        trainer, wanted = self.trainer, self.config.cuda_graphs
+        return (
+            (self.settings.network is None if wanted == "auto" else wanted)
+            and self.device.type == "cuda"
+            and isinstance(trainer.strategy, pl.strategies.SingleDeviceStrategy)
+            and trainer.precision != "16-mixed"
+            and trainer.accumulate_grad_batches == 1
+            and not (trainer.gradient_clip_val or getattr(self.config.trainer, "detect_anomaly", False))
         )
 
     def _laid_out(self, x: Tensor) -> Tensor:
@@ -114,7 +162,7 @@ class Classifier(pl.LightningModule):
 class CrossEntropyClassifier(Classifier):
     """The CE variant on free layers, and the 1LIP variant on spectrally normalised ones."""
 
-    def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
+    def sample_losses(self, x: Tensor, y: Tensor, margin_share: Tensor | float) -> Tensor:
         logits = self(x).float() / (self.settings.temperature or 1)
         if logits.shape[1] == 1:
             return F.binary_cross_entropy_with_logits(logits[:, 0], y.float(), reduction="none")
@@ -133,10 +181,8 @@ class HingeKRClassifier(Classifier):
         scales = (float(config.model.rare_margin) * (log_sizes.mean() - log_sizes)).exp()
         self.register_buffer("margin_scales", scales, persistent=False)
 
-    def sample_losses(self, x: Tensor, y: Tensor) -> Tensor:
-        scale = self.margin_scales[y]
-        if self.settings.margin_warmup:
-            scale = scale * min(1, self.progress / self.settings.margin_warmup)
+    def sample_losses(self, x: Tensor, y: Tensor, margin_share: Tensor | float) -> Tensor:
+        scale = self.margin_scales[y] * margin_share
         *body, head = leaves(self.network)
         if not isinstance(head, nn.Linear):
             return self.loss.per_sample(self(x).float(), y, None, scale)
@@ -149,17 +195,3 @@ class HingeKRClassifier(Classifier):
 
 
 MODULES = {"cross_entropy": CrossEntropyClassifier, "hinge_kr": HingeKRClassifier}
-
-
-def learning_rate_factor(schedule: str, progress: float) -> float:
-    if schedule == "linear":
-        return min(progress / 0.05, (1 - progress) / 0.95)
-    if schedule == "one_cycle":
-        return math.sin(math.pi / 2 * min(progress / 0.3, (1 - progress) / 0.7)) ** 2
-    return 1.0
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

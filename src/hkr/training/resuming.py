@@ -10,6 +10,7 @@ from hkr.runs.folder import CONFIG, OUTPUTS, is_finished, read_mapping
 # These say where and how visibly a run trains, not what it learns.
 _FREE_TO_CHANGE = (
     "checkpoint_seconds",
+    "cuda_graphs",
     "threads",
     "logger.",
     "trainer.enable_progress_bar",

@@ -9,12 +9,9 @@ import torch
 from lightning_fabric.plugins import environments
 
 from hkr.errors import InputError, did_you_mean
-from hkr.training.callbacks import ProgressBar, WholeCheckpoints
+from hkr.training.checkpoints import WholeCheckpoints
 from hkr.training.config import TrainerConfig
-from hkr.training.modules import has_fast_bfloat16
-
-# Below this many multiplications a sample, casting to bfloat16 costs more than it saves.
-_BFLOAT16_FROM = 300_000
+from hkr.training.progress import ProgressBar
 
 _FIXED: dict[str, Any] = {
     "enable_checkpointing": True,
@@ -26,8 +23,8 @@ _FIXED: dict[str, Any] = {
 _OURS = ("callbacks", "logger", "plugins", "default_root_dir", "barebones", "fast_dev_run", *_FIXED)
 
 
-def make_trainer(config: TrainerConfig, callbacks: list[pl.Callback], work: int) -> pl.Trainer:
-    """`work` is the network's multiplications a sample, which decide on `precision=auto`."""
+def make_trainer(config: TrainerConfig, callbacks: list[pl.Callback], bfloat16_pays: bool) -> pl.Trainer:
+    """`bfloat16_pays` decides `precision=auto` on the CPU."""
     arguments = config.model_dump(exclude={"check_val_every_n_epoch"})
     known = [key for key in inspect.signature(pl.Trainer).parameters if key not in _OURS]
     for key in arguments.keys() - known:
@@ -39,8 +36,7 @@ def make_trainer(config: TrainerConfig, callbacks: list[pl.Callback], work: int)
     if not on_cpu:
         arguments.setdefault("deterministic", "warn")
     if config.precision == "auto":
-        gains = on_cpu and work >= _BFLOAT16_FROM and has_fast_bfloat16(torch.device("cpu"))
-        arguments["precision"] = "bf16-mixed" if gains else "32-true"
+        arguments["precision"] = "bf16-mixed" if on_cpu and bfloat16_pays else "32-true"
     if config.strategy == "auto" and (config.devices != 1 or config.num_nodes > 1):
         # Plain "ddp" would start this program again for each device, and with it a whole sweep.
         arguments["strategy"] = "ddp" if _launched_externally() or config.num_nodes > 1 else "ddp_spawn"

@@ -58,10 +58,14 @@ class Ball(Batched):
         radius = torch.as_tensor(eps, dtype=torch.float64).detach()
         if radius.shape not in ((), (len(x),)) or not (radius.isfinite() & (radius >= 0)).all():
             raise InputError("eps must be a finite number that is at least 0, or one for each image.")
-        mass = pixel_mass(x, bounds)
+        return cls.of(x, pixel_mass(x, bounds), radius.to(x.device), bounds, window)
+
+    @classmethod
+    def of(cls, x: Tensor, mass: Tensor, eps: float | Tensor, bounds: Bounds, window: int) -> Self:
+        """The same without the checks, each of which waits for a GPU. `mass` is x in [0, 1], in float64."""
         # Rounding the result to x's dtype could at worst carry this much mass across the image.
         reserve = rounding_mass(mass, bounds, x.dtype) * math.hypot(*x.shape[2:])
-        budget = (radius.to(x.device) * mass.sum((1, 2, 3)) - reserve).clamp(min=0)
+        budget = (eps * mass.sum((1, 2, 3)) - reserve).clamp(min=0)
         moves = Window(min(window, 2 * max(x.shape[2:]) - 1), x.device)
         return cls(batch_last(x.detach()), batch_last(mass), budget, bounds, moves)
 

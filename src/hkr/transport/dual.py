@@ -84,9 +84,9 @@ def _fit(train: list[Tensor], val: list[Tensor], steps: int) -> nn.Module:
     best = _along_the_means(train)
     for step in range(1, steps + 1):
         optimizer.zero_grad()
-        first, second = network(
-            torch.cat([part[torch.randint(len(part), (_BATCH,))] for part in train])
-        ).chunk(2)
+        batch = torch.cat([part[torch.randint(len(part), (_BATCH,))] for part in train])
+        with optimizer.trusted():
+            first, second = network(batch).chunk(2)
         (second.mean() - first.mean()).backward()
         optimizer.step()
         schedule.step()
@@ -109,11 +109,11 @@ def _gap(f: Callable[[Tensor], Tensor], sets: list[Tensor]) -> float:
 
 
 def _welch_error(first: Tensor, second: Tensor, confidence: float) -> float:
-    from scipy.stats import t
+    from scipy.special import stdtrit
 
     variances = [(float(scores.var()) / len(scores), len(scores) - 1) for scores in (first, second)]
     total = sum(variance for variance, _ in variances)
     if not total:
         return 0.0
     freedom = 1 / sum((variance / total) ** 2 / count for variance, count in variances)
-    return float(t.ppf((1 + confidence) / 2, freedom)) * math.sqrt(total)
+    return float(stdtrit(freedom, (1 + confidence) / 2)) * math.sqrt(total)

@@ -22,7 +22,7 @@ def pixel_mass(images: Tensor, bounds: Bounds) -> Tensor:
     low, high = bounds
     if not -math.inf < low < high < math.inf:
         raise InputError(f"bounds must be the lowest and the highest pixel value, not {bounds}.")
-    mass = (images.detach().double() - low) / (high - low)
+    mass = unchecked_mass(images, bounds)
     # Normalising in float32 can leave a black or white pixel a rounding error past its bound.
     inside = ((mass - 0.5).abs() <= 0.5 + 1e-6).flatten(1).all(1)
     if not inside.all():
@@ -32,6 +32,10 @@ def pixel_mass(images: Tensor, bounds: Bounds) -> Tensor:
             f"outside the bounds ({low:g}, {high:g})."
         )
     return mass.clamp_(0, 1)
+
+
+def unchecked_mass(images: Tensor, bounds: Bounds) -> Tensor:
+    return (images.detach().double() - bounds[0]) / (bounds[1] - bounds[0])
 
 
 def rounding_mass(mass: Tensor, bounds: Bounds, dtype: torch.dtype) -> Tensor:

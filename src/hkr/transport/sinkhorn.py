@@ -14,7 +14,7 @@ from torch import Tensor
 
 from hkr.errors import InputError
 from hkr.transport.ball import PIXELS, Ball, Plan, batch_last
-from hkr.transport.images import Bounds
+from hkr.transport.images import Bounds, unchecked_mass
 
 _EASY_REGULARIZATION = 10
 _TINY = 1e-30
@@ -38,8 +38,7 @@ def sinkhorn_projection(
     ball = Ball.around(x, eps, bounds, window)
     if target.shape != x.shape or not target.isfinite().all():
         raise InputError(f"The target must be finite and of x's shape, {tuple(x.shape)}.")
-    low, high = bounds
-    target_mass = (batch_last(target.detach()).double() - low) / (high - low)
+    target_mass = batch_last(unchecked_mass(target, bounds))
     _check_settings(regularization, iterations)
 
     # The duals grow with λ but move by about 1 an iteration, so reach a large λ by doubling a small one.

@@ -1,0 +1,21 @@
+"""Where training stands, and the settings that follow `progress`, the part of it that is done."""
+
+import math
+from typing import Any
+
+
+def learning_rate_factor(schedule: str, progress: float) -> float:
+    if schedule == "linear":
+        return min(progress / 0.05, (1 - progress) / 0.95)
+    if schedule == "one_cycle":
+        return math.sin(math.pi / 2 * min(progress / 0.3, (1 - progress) / 0.7)) ** 2
+    return 1.0
+
+
+def ramp(warmup: float, progress: float) -> float:
+    """From 0 to 1 over the first `warmup` of training."""
+    return min(1.0, progress / warmup) if warmup else 1.0
+
+
+def is_last_epoch(trainer: Any) -> bool:
+    return trainer.should_stop or trainer.global_step >= trainer.estimated_stepping_batches
