@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from math import prod
 from pathlib import Path
 
@@ -33,12 +33,13 @@ def fit(
 ) -> ImagePreprocessing:
     """Choose the shape and depth that suit these images, from the headers of an even sample."""
     sizes, modes = [], set()
-    for source in sources[:: -(-len(sources) // SURVEYED)]:
-        with suppress(InputError), _quiet(), _opened(source) as image:  # decoding names a bad file
-            # The base class reads the tags at hand; PNG's own method would decode every pixel.
-            turned = image.format != "TIFF" and Image.Image.getexif(image).get(0x0112) in (5, 6, 7, 8)
-            sizes.append(image.size if turned else image.size[::-1])
-            modes.add("16" if _is_deep(image) else "grey" if _is_grey(image) else "colour")
+    with _quiet():
+        for source in sources[:: -(-len(sources) // SURVEYED)]:
+            with suppress(InputError), _opened(source) as image:  # decoding names a bad file
+                # The base class reads the tags at hand; PNG's own method would decode every pixel.
+                turned = image.format != "TIFF" and Image.Image.getexif(image).get(0x0112) in (5, 6, 7, 8)
+                sizes.append(image.size if turned else image.size[::-1])
+                modes.add("16" if _is_deep(image) else "grey" if _is_grey(image) else "colour")
     if size is None:
         usual = np.median(sizes or [(DEFAULT_SIDE, DEFAULT_SIDE)], axis=0)
         if len(set(sizes)) != 1 or usual.max() > DEFAULT_SIDE:
@@ -63,11 +64,13 @@ def decode(source: ImageSource, preprocessing: ImagePreprocessing) -> np.ndarray
             image = image.crop(preprocessing.crop)
         white = _white(image)
         image = image.convert("F") if _is_deep(image) else _flattened(image, "L" if channels == 1 else "RGB")
-        pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
-    stored = np.dtype(f"uint{preprocessing.bits}")
+        if image.size != (width, height):
+            image = image.resize((width, height), Image.Resampling.BILINEAR)
+        pixels = np.asarray(image).reshape(height, width, -1).transpose(2, 0, 1)
+    stored = np.uint8 if preprocessing.bits == 8 else np.uint16
     if pixels.dtype != stored:
         pixels = np.rint(pixels * (np.iinfo(stored).max / white)).astype(stored)
-    return np.broadcast_to(np.atleast_3d(pixels).transpose(2, 0, 1), preprocessing.shape)
+    return pixels if len(pixels) == channels else pixels.repeat(channels, 0)
 
 
 def decode_all(
@@ -105,15 +108,12 @@ def decode_all(
 def _opened(source: ImageSource) -> Iterator[Image.Image]:
     """An image that may be changed in place. Any failure inside the block names the file."""
     try:
-        with ExitStack() as stack:
-            if isinstance(source, Image.Image):
-                image = source
-            else:
-                # Given a name, Pillow maps an uncompressed TIFF, and scrambles it if it is also rotated.
-                file = stack.enter_context((Path(source) if isinstance(source, str) else source).open("rb"))
-                image = stack.enter_context(Image.open(file, formats=FORMATS))
-            limits.check(prod(image.size), limits.IMAGE_PIXELS, "it", "pixels")
-            yield ImageOps.exif_transpose(image) if image is source else image
+        if isinstance(source, Image.Image):
+            yield ImageOps.exif_transpose(_within_limit(source))
+        else:
+            # Given a name, Pillow maps an uncompressed TIFF, and scrambles it if it is also rotated.
+            with open(source, "rb") if isinstance(source, str) else source.open("rb") as file:  # noqa: PTH123
+                yield _within_limit(Image.open(file, formats=FORMATS))
     except Image.DecompressionBombError:
         raise InputError(f"The image {source} is past the limit of {limits.IMAGE_PIXELS:,} pixels.") from None
     except Image.UnidentifiedImageError:
@@ -122,6 +122,11 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
         ) from None
     except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
         raise InputError(f"The image {source} cannot be read: {str(error).rstrip('.')}.") from None
+
+
+def _within_limit(image: Image.Image) -> Image.Image:
+    limits.check(prod(image.size), limits.IMAGE_PIXELS, "it", "pixels")
+    return image
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ _OPENERS = {".parquet": formats.open_parquet, ".pq": formats.open_parquet}
 _OPENERS |= dict.fromkeys((".xlsx", ".xlsm"), workbook.open_workbook)
 _OPENERS |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), formats.open_text)
 
+_KEPT_BYTES = 128_000_000
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -30,6 +32,7 @@ class Chunk:
     columns: dict[str, pa.Array]
     start: int  # the number of samples before this chunk
     lines: np.ndarray
+    parsed: dict[tuple[str, str], Any] = field(default_factory=dict)  # by column and decimal mark
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -62,6 +65,7 @@ class Cells:
         self.names = column_names(self.grid.header, self.subject)
         self._by_key = {key(name): name for name in self.names} | {name: name for name in self.names}
         self._check_size(self.grid.rows or 0)
+        self._kept: list[Chunk] = []
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column name."""
@@ -73,7 +77,20 @@ class Cells:
             raise InputError(f"{self.subject} has no column '{name}'.{hint}")
         return found
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, keep: bool = False) -> Iterator[Chunk]:
+        """With `keep`, a table of moderate size stays in memory for later calls."""
+        if self._kept:
+            yield from self._kept
+            return
+        kept: list[Chunk] = []
+        size = 0
+        for chunk in self._read():
+            size += sum(column.nbytes + 8 * len(column) for column in chunk.columns.values())
+            kept = [*kept, chunk] if keep and size <= _KEPT_BYTES else []
+            yield chunk
+        self._kept = kept
+
+    def _read(self) -> Iterator[Chunk]:
         start, line = 0, self.grid.first_line
         with self._reading():
             for batch in self.grid.batches():

@@ -36,7 +36,7 @@ class TableFit:
             reader = NumberReader(
                 table, [n for n, s in ours.items() if self._forced.get(s.name) != "categorical"]
             )
-            for chunk in table.chunks():
+            for chunk in table.chunks(keep=True):
                 visit(chunk)
                 for name, cells in reader.read(chunk):
                     ours[name].add(chunk, name, cells, advice)

@@ -1,5 +1,6 @@
 """Numbers as people write them: with a decimal point or comma, grouped, in a currency or as a percentage."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,6 +16,8 @@ EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
 _NO_NUMBER = (*EMPTY, "n.a.", "none", "missing", "unknown", "?", "-", "--", "\u2013", "\u2014", ".")
 
 _MARKS = {"point": ".", "comma": ","}
+_PLAIN_FRACTION = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))", re.ASCII)
+_FIRST_CELLS = 64
 
 
 def _pattern(mark: str) -> str:
@@ -45,16 +48,25 @@ class NumberReader:
         undecided = {name: self._learn(chunk, name) for name in self.names if name not in self._marks}
         for name in self.names:
             mark = self._marks.get(name) or self._borrow(chunk, name, undecided[name])
-            yield name, _parse(chunk.columns[name], mark)
+            if (name, mark) not in chunk.parsed:
+                chunk.parsed[name, mark] = _parse(chunk.columns[name], mark)
+            yield name, chunk.parsed[name, mark]
 
     def _learn(self, chunk: Chunk, name: str) -> int | None:
         """Note the column's mark if a cell shows it. Otherwise return a row that could have either."""
         column = chunk.columns[name]
-        if column.type != pa.string() or not _where(column, "[.,]").any():
+        if column.type != pa.string():
+            return None
+        # The usual case, without the patterns below, which Arrow compiles anew for each column.
+        first = column[:_FIRST_CELLS].drop_null().to_pylist()
+        if "," not in "".join(first) and any(map(_PLAIN_FRACTION.fullmatch, first)):
+            self._marks[name] = "."
+            return None
+        if not _where(column, "[.,]").any():
             return None
         column = pc.utf8_trim_whitespace(column)
         # The first few cells nearly always settle it.
-        for cells in (column[:64], column):
+        for cells in (column[:_FIRST_CELLS], column):
             point, comma = _where(cells, _pattern(".")), _where(cells, _pattern(","))
             if lead := int(point.sum()) - int(comma.sum()):
                 self._marks[name] = "." if lead > 0 else ","
