@@ -8,9 +8,9 @@ run: ???  # the run folder
 # attack.clip: whether DeepFool (false) and PGD (true) keep examples in the pixel range
 # attack.window: the Wasserstein attacks move mass within a square of this odd size (5)
 input: null  # anything that hkr certify reads; null is the run's test split
-samples: null  # all, or how many: drawn from the test split (null: 1,000), or the first of input (null: all)
+samples: null  # all, or how many to draw; null is all of input, or 1,000 of the test split
 batch_size: null  # null fits it to the size of a sample
-seed: 0  # draws the test samples
+seed: 0  # draws the samples
 out: null  # the folder to write; null is a new name under outputs/
 overwrite: false  # whether to replace the results in an existing folder
 label: null  # the column or array of labels, if it is not named as in training; labels are optional

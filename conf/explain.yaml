@@ -1,9 +1,9 @@
 run: ???  # the run folder, or several as [A,B] to compare them on one colour scale
 input: null  # anything that hkr certify reads; null is the run's test split
-samples: null  # all, or how many: drawn from the test split (null: 8), or the first of input (null: all)
+samples: null  # all, or how many to draw; null is all of input, or 8 of the test split
 c: null  # in the counterfactual x - c f(x) grad f(x); null picks one for each sample
 batch_size: null  # null fits it to the size of a sample
-seed: 0  # draws the test samples
+seed: 0  # draws the samples
 out: null  # the folder to write; null is a new name under outputs/
 overwrite: false  # whether to replace the results in an existing folder
 label: null  # the column or array of labels, if it is not named as in training; labels are optional

@@ -54,7 +54,7 @@ def image_run(array_run):
     return array_run((3, 8, 8), np.uint8)
 
 
-def test_attack_takes_the_start_of_an_input_whatever_the_batch_size(table_run, table, tmp_path):
+def test_attack_draws_from_the_whole_input_whatever_the_batch_size(table_run, table, tmp_path):
     command = [
         "attack",
         f"run={table_run}",
@@ -66,7 +66,9 @@ def test_attack_takes_the_start_of_an_input_whatever_the_batch_size(table_run, t
     assert main([*command, f"out={tmp_path}", "batch_size=4"]) == 0
     assert names(tmp_path) == {"summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png"}
     first = read_columns(tmp_path / "samples.csv")
-    assert first["label"] == pd.read_csv(table)["y"][:11].tolist()
+    rows, labels = list(map(int, first["id"])), pd.read_csv(table)["y"]
+    assert len(rows) == 11 and rows == sorted(set(rows)) and rows[-1] > len(labels) / 2
+    assert first["label"] == labels[rows].tolist()
 
     (tmp_path / "mine.txt").touch()
     assert main([*command, f"out={tmp_path}"]) == 2
@@ -106,7 +108,7 @@ def test_the_changes_that_explain_lists_flip_the_users_own_rows(table_run, table
     assert main(["explain", f"run={table_run}", f"input={table}", "samples=30", f"out={tmp_path}"]) == 0
     assert "changes.png" in names(tmp_path)
     explained, changes = (read_columns(tmp_path / name) for name in ("explanations.csv", "changes.csv"))
-    edited = pd.read_csv(table, dtype=str)[:30]
+    edited = pd.read_csv(table, dtype=str).loc[map(int, explained["id"])].reset_index(drop=True)
     for sample, feature, after in zip(changes["id"], changes["feature"], changes["after"], strict=True):
         edited.loc[explained["id"].index(sample), feature] = after
     edited.to_csv(tmp_path / "edited.csv", index=False)

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from hkr.cli.settings import output_path
 from hkr.data import ReadOptions, Samples, read
+from hkr.data.reading import Reading
 from hkr.errors import InputError
 from hkr.runs import Run
 from hkr.schema import UserPath
@@ -40,29 +41,34 @@ class Selection(ReadOptions):
         return folder
 
     def batches(self, run: Run, default_samples: int) -> Iterator[Samples]:
-        """The start of `input`, or a seeded draw from the run's test split, behind a progress bar."""
+        """A seeded draw from `input` or the run's test split, in their order and behind a progress bar."""
         wanted = self.samples or (default_samples if self.input is None else "all")
-        limit = None if wanted == "all" else wanted
-        if self.input is not None:
-            reading = read(self.input, run.preprocessing, run.classes, self)
-            return self._in_batches(
-                run, reading, min(filter(None, (limit, reading.total)), default=None), limit
-            )
-        test = run.dataset().test
-        drawn = np.sort(np.random.default_rng(self.seed).permutation(len(test))[:limit])
-        return self._in_batches(run, [test.subset(drawn)], len(drawn), limit)
+        chunks = self._read(run)
+        if wanted == "all":
+            return self._in_batches(run, chunks, chunks.total)
+        total = chunks.total or sum(map(len, self._read(run)))
+        rows = np.sort(np.random.default_rng(self.seed).permutation(total)[:wanted])
+        return self._in_batches(run, _only(rows, chunks), len(rows))
 
-    def _in_batches(
-        self, run: Run, chunks: Iterable[Samples], total: int | None, limit: int | None
-    ) -> Iterator[Samples]:
+    def _read(self, run: Run) -> Reading:
+        if self.input is not None:
+            return read(self.input, run.preprocessing, run.classes, self)
+        test = run.dataset().test
+        return Reading(iter([test]), len(test))
+
+    def _in_batches(self, run: Run, chunks: Iterable[Samples], total: int | None) -> Iterator[Samples]:
         fitting = max(1, _VALUES_AT_ONCE // math.prod(run.preprocessing.shape))
-        size, done = self.batch_size or min(_MOST_SAMPLES_AT_ONCE, fitting), 0
+        size = self.batch_size or min(_MOST_SAMPLES_AT_ONCE, fitting)
         with tqdm(total=total, unit=" samples", leave=False, disable=None) as progress:
             for chunk in chunks:
-                count = len(chunk) if limit is None else min(len(chunk), limit - done)
-                for start in range(0, count, size):
-                    yield chunk.subset(slice(start, min(start + size, count)))
-                    progress.update(min(size, count - start))
-                done += count
-                if done == limit:
-                    return
+                for start in range(0, len(chunk), size):
+                    yield (batch := chunk.subset(slice(start, start + size)))
+                    progress.update(len(batch))
+
+
+def _only(rows: np.ndarray, chunks: Iterable[Samples]) -> Iterator[Samples]:
+    for chunk in chunks:
+        yield chunk.subset(rows[rows < len(chunk)])
+        rows = rows[rows >= len(chunk)] - len(chunk)
+        if not len(rows):
+            return
