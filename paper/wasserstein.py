@@ -102,7 +102,7 @@ def _lines(row: Row, plan: Plan) -> Iterator[dict[str, Any]]:
             cells: dict[str, Any] = {
                 "clean": NOT_RUN,
                 "worst": NOT_RUN,
-                "certified": "not certified" if by_seed else NOT_RUN,
+                "certified": text.NOT_CERTIFIED if by_seed else NOT_RUN,
             }
             cells |= {key: [seed[key] for seed in by_seed] for first in by_seed[:1] for key in first}
             yield {

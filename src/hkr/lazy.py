@@ -1,8 +1,11 @@
-"""Package attributes that import their module on first use."""
+"""Imports that wait until they are needed: a package's attributes, and the code that a user names."""
 
 import importlib
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+from hkr.errors import InputError
 
 
 def lazy_exports(
@@ -19,3 +22,11 @@ def lazy_exports(
         return getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
 
     return attribute, sorted(modules)
+
+
+def import_named(key: str, name: str) -> Any:
+    """The object that the setting `key=name` names, such as my_module.build."""
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{key}={name} cannot be imported ({error}): is it on PYTHONPATH?") from None

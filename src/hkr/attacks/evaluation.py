@@ -19,12 +19,12 @@ from hkr.certificates import Certificate
 from hkr.data import Samples
 from hkr.errors import InputError
 from hkr.files import write_csv, write_text
+from hkr.transport.images import WASSERSTEIN_UNITS
 
 if TYPE_CHECKING:
     from hkr.runs import Run
 
 COLUMNS = ("id", "label", "prediction", "outcome", "radius", "distance", "attacked_prediction")
-WASSERSTEIN_UNITS = "pixels moved per unit of mass"
 
 
 class CertificateViolation(RuntimeError):

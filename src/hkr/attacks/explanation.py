@@ -17,7 +17,7 @@ from hkr.attacks.output import Gallery, growing_array
 from hkr.attacks.table_rows import flip_rows
 from hkr.attacks.verdict import judge
 from hkr.data import Preprocessing, Samples
-from hkr.data.tables.preprocessing import FeatureChange, NumericFeature, TablePreprocessing
+from hkr.data.tables.preprocessing import FeatureChange, TablePreprocessing
 from hkr.errors import InputError
 from hkr.files import csv_rows
 
@@ -57,10 +57,7 @@ def named_features(preprocessing: Preprocessing) -> TablePreprocessing | None:
         return preprocessing
     if preprocessing.kind == "image" or len(preprocessing.shape) > 1:
         return None
-    (width,) = preprocessing.shape
-    statistics = zip(preprocessing.mean or [0.0] * width, preprocessing.scale or [1.0] * width, strict=True)
-    numeric = (NumericFeature(name=f"x[{i}]", mean=m, scale=s) for i, (m, s) in enumerate(statistics))
-    return TablePreprocessing(numeric=tuple(numeric))
+    return preprocessing.as_table([f"x[{i}]" for i in range(preprocessing.shape[0])])
 
 
 def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanation]:
@@ -116,9 +113,8 @@ def write_explanations(
     """Stream every explanation into `folder`, and return a few for each run, of the same samples.
 
     It writes explanations.csv, an .npy file for each of `ARRAYS` in the same order, and for tables and
-    vectors changes.csv.
+    vectors changes.csv. The runs must have passed `check_comparable`.
     """
-    check_comparable(runs)
     preprocessing = runs[0].preprocessing
     gallery: Gallery[list[Explanation]] = Gallery()
     with ExitStack() as files:

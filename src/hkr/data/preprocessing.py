@@ -1,6 +1,7 @@
 """What a run stores about the step from a user's data to the network's input."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import pydantic
 from pydantic import PositiveFloat, PositiveInt
 
 from hkr.data import limits
-from hkr.data.tables.preprocessing import TablePreprocessing
+from hkr.data.tables.preprocessing import NumericFeature, TablePreprocessing
 from hkr.schema import Record
 
 
@@ -67,6 +68,12 @@ class ArrayPreprocessing(Record):
             values = (values - np.reshape(self.mean, along_first)) / np.reshape(self.scale, along_first)
         with np.errstate(over="ignore"):
             return values.astype(np.float32)
+
+    def as_table(self, names: Sequence[str], label: str | None = None) -> TablePreprocessing:
+        """The same step for vectors that come as a table with these columns."""
+        statistics = zip(names, self.mean or (0,) * len(names), self.scale or (1,) * len(names), strict=True)
+        numeric = tuple(NumericFeature(name=name, mean=mean, scale=scale) for name, mean, scale in statistics)
+        return TablePreprocessing(numeric=numeric, label=label)
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:

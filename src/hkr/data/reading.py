@@ -14,7 +14,7 @@ from hkr.data.labels import distinct, key, match, some
 from hkr.data.options import ReadOptions
 from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Preprocessing
 from hkr.data.samples import Samples
-from hkr.data.tables.preprocessing import NumericFeature, TablePreprocessing
+from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.errors import InputError
 
 log = logging.getLogger("hkr")
@@ -159,7 +159,7 @@ def _table(
                 "Column '%s' has categories that the model does not know, in %d of the rows.", name, count
             )
 
-    return Reading(chunks(), table.grid.rows)
+    return Reading(chunks(), None)  # empty rows are no samples, so only reading counts them
 
 
 def _by_position(names: list[str], label: str | None, vectors: ArrayPreprocessing) -> TablePreprocessing:
@@ -173,6 +173,4 @@ def _by_position(names: list[str], label: str | None, vectors: ArrayPreprocessin
         map(str, range(width))
     ):
         raise InputError("The table's first row holds numbers: it needs a header that names the columns.")
-    statistics = zip(names, vectors.mean or (0,) * width, vectors.scale or (1,) * width, strict=True)
-    features = tuple(NumericFeature(name=name, mean=mean, scale=scale) for name, mean, scale in statistics)
-    return TablePreprocessing(numeric=features, label=label)
+    return vectors.as_table(names, label)

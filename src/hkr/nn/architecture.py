@@ -1,5 +1,6 @@
 """Networks from the paper's notation, such as C32-C32-P-D128."""
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -30,8 +31,10 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "prelu": ConstPReLU,
 }
 _TOKEN = re.compile(r"([CD])([1-9][0-9]{0,8})|([PU])")
+_STRIDED = "S"
 
 Shape = tuple[int, ...]
+Plan = list[tuple[str, Shape, Shape]]
 
 
 def build_network(
@@ -51,23 +54,20 @@ def build_network(
     and Dn a dense layer of n units. `constraint="none"` gives torch's own layers.
     """
     plan = plan_layers(layers, tuple(input_shape), classes)
+    if constraint == "orthogonal":
+        plan = _with_strided_unshuffles(plan)
     free = constraint == "none"
     options: dict[str, Any] = {} if free else {"constraint": constraint, "bjorck_steps": bjorck_steps}
     network = nn.Sequential()
     for position, (kind, before, after) in enumerate(plan, start=1):
         if kind == "P":
             network.append(nn.AvgPool2d(2) if free else AvgPool2d(2))
-        elif kind == "U":
+        elif kind in ("U", _STRIDED):
             if before[1] % 2 or before[2] % 2:
                 network.append(nn.ZeroPad2d((0, before[2] % 2, 0, before[1] % 2)))
-            following, _, widened = plan[position]
-            if constraint == "orthogonal" and following == "C" and widened[0] <= after[0]:
-                # The next convolution starts by mixing channels down. Doing that here gives the same
-                # functions for about half the work.
-                network.append(Conv2d(before[0], widened[0], 2, stride=2, bias=False))
-                plan[position] = ("C", widened, widened)
-            else:
-                network.append(nn.PixelUnshuffle(2))
+            network.append(
+                nn.PixelUnshuffle(2) if kind == "U" else Conv2d(before[0], after[0], 2, stride=2, bias=False)
+            )
         elif kind == "C":
             conv = ((nn.Conv1d, nn.Conv2d) if free else (Conv1d, Conv2d))[len(before) - 2]
             sizing: dict[str, Any] = {} if free else {"factor": factor, "input_size": before[1:]}
@@ -86,12 +86,12 @@ def build_network(
     return network
 
 
-def plan_layers(layers: str, shape: Shape, classes: int) -> list[tuple[str, Shape, Shape]]:
+def plan_layers(layers: str, shape: Shape, classes: int) -> Plan:
     """Each layer's letter, input shape and output shape, head included. It allocates nothing."""
     tokens = [token.strip() for token in layers.upper().split("-")] if layers.strip() else []
     if len(tokens) > MAX_LAYERS:
         raise InputError(f"model.layers has {len(tokens)} layers, and the limit is {MAX_LAYERS}.")
-    plan: list[tuple[str, Shape, Shape]] = []
+    plan: Plan = []
     weights = 0
     for token in [*tokens, f"D{1 if classes == 2 else classes}"]:
         match = _TOKEN.fullmatch(token)
@@ -109,6 +109,18 @@ def plan_layers(layers: str, shape: Shape, classes: int) -> list[tuple[str, Shap
         plan.append((kind, shape, after))
         shape = after
     return plan
+
+
+def _with_strided_unshuffles(plan: Plan) -> Plan:
+    """An orthogonal convolution that narrows starts by mixing its channels down.
+
+    An unshuffle before it can do that as a strided layer, which gives the same functions for half the work.
+    """
+    fused = list(plan)
+    for index, ((kind, before, after), (following, _, narrowed)) in enumerate(itertools.pairwise(plan)):
+        if (kind, following) == ("U", "C") and narrowed[0] <= after[0]:
+            fused[index : index + 2] = [(_STRIDED, before, narrowed), ("C", narrowed, narrowed)]
+    return fused
 
 
 def _output_shape(kind: str, width: int, shape: Shape) -> Shape:

@@ -9,12 +9,10 @@ from matplotlib.axes import Axes
 
 from hkr.reports.attack_examples import Block, draw_changes, flip_caption
 from hkr.reports.canvas import BLUE, GREY, RED, panels
-from hkr.reports.text import number, percent, plain_table, round_down
+from hkr.reports.text import NOT_CERTIFIED, number, percent, plain_table, round_down
 
 if TYPE_CHECKING:
     from hkr.attacks.evaluation import Evaluation
-
-NOT_CERTIFIED = "not certified"
 
 _NORM_NAMES = {"l2": "L2", "linf": "ℓ∞", "wasserstein": "Wasserstein"}
 _MOST_DOTS = 3000

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from hkr.reports.attack_examples import Block, draw_changes, draw_gradients, draw_signals, flip_caption
 from hkr.reports.canvas import BLUE, GREY, ORANGE, figure, label
-from hkr.reports.text import MISSING, number, plain_table, printable, round_down
+from hkr.reports.text import MISSING, NOT_CERTIFIED, number, plain_table, printable, round_down
 
 if TYPE_CHECKING:
     from hkr.attacks.explanation import Explanation
@@ -28,7 +28,7 @@ def explanations_text(shown: Shown, units: str) -> str:
                 label(e.id),
                 label(e.prediction),
                 label(e.flipped_prediction or "no flip found"),
-                "not certified" if e.radius is None else round_down(e.radius),
+                NOT_CERTIFIED if e.radius is None else round_down(e.radius),
                 number(e.distance),
             ]
             for e in explanations

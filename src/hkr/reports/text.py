@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 MISSING = "–"
+NOT_CERTIFIED = "not certified"
 
 Formatter = Callable[[float], str]
 

@@ -10,6 +10,7 @@ from hkr.data import Dataset
 from hkr.training.assessment import Assessment, capped_by_class
 from hkr.training.config import EvaluationConfig
 from hkr.training.measurements import Measurement, Tables
+from hkr.transport.images import WASSERSTEIN_UNITS
 
 _GRID = 150
 _POINTS_A_CLASS = 1000
@@ -24,7 +25,7 @@ def evaluate(
         **test.summary(),
         "lipschitz_bound": test.certifier.bound,
         "norm": norm,
-        "units": units if norm == "l2" else "pixels moved per unit of image mass",
+        "units": units if norm == "l2" else WASSERSTEIN_UNITS,
         "classes": list(dataset.classes),
         "test_samples": len(test.samples),
         "per_class": _per_class(test, dataset.classes),

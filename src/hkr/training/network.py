@@ -1,13 +1,12 @@
 """The network that a config asks for."""
 
-import pkgutil
-
 from torch import nn
 
 import hkr.nn
 from hkr.certificates import Certifier
 from hkr.data import Dataset
 from hkr.errors import InputError
+from hkr.lazy import import_named
 from hkr.training.config import ModelConfig
 
 
@@ -38,12 +37,8 @@ def make_embedding(features: int, dataset: Dataset) -> hkr.nn.WassersteinEmbeddi
 
 
 def _users_network(name: str, shape: tuple[int, ...], classes: int) -> nn.Module:
-    try:
-        build = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"model.network={name} cannot be imported ({error}): is it on PYTHONPATH?") from None
     outputs = 1 if classes == 2 else classes
-    network = build(shape, outputs)
+    network = import_named("model.network", name)(shape, outputs)
     try:
         scores = Certifier(network.eval(), shape).outputs
     except (TypeError, ValueError) as error:

@@ -11,6 +11,8 @@ from hkr.errors import InputError
 
 Bounds = tuple[float, float]
 
+WASSERSTEIN_UNITS = "pixels moved per unit of image mass"
+
 IMAGE_DISTANCE_LIMIT = 10_000
 """The most pixels of one channel in which two images may differ: the solver's memory is quadratic."""
 

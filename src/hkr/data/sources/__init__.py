@@ -9,6 +9,7 @@ import pydantic
 
 from hkr.data.samples import Dataset
 from hkr.errors import InputError, did_you_mean
+from hkr.lazy import import_named
 from hkr.schema import Record, parse
 
 BUILT_IN = {
@@ -52,10 +53,7 @@ def _source_type(name: str, trusted: bool) -> type[Source]:
             f"This run's data came from your own source '{name}', and no code that a run folder names "
             "is imported: give the samples with input=PATH."
         )
-    try:
-        kind = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"data.source={name} cannot be imported ({error}): is it on PYTHONPATH?") from None
+    kind = import_named("data.source", name)
     if not (isinstance(kind, type) and issubclass(kind, Source)):
         raise InputError(f"data.source={name} must be a subclass of hkr.data.Source.")
     return kind

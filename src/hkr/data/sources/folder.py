@@ -11,7 +11,8 @@ from hkr.data.images.folders import list_images, printable
 from hkr.data.images.store import stored_pixels
 from hkr.data.labels import Labels, distinct, key, some
 from hkr.data.samples import Dataset, Samples
-from hkr.data.splits import SPLIT_NAMES, TRAIN, SplitSource
+from hkr.data.sources.own import SplitSource
+from hkr.data.splits import SPLIT_NAMES, TRAIN
 from hkr.errors import InputError
 from hkr.schema import UserPath
 

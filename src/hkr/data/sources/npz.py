@@ -11,7 +11,7 @@ from hkr.data.arrays.files import Array, open_parts
 from hkr.data.arrays.fit import Kind, fit_arrays
 from hkr.data.labels import Labels, distinct
 from hkr.data.samples import Dataset, Samples
-from hkr.data.splits import SplitSource
+from hkr.data.sources.own import SplitSource
 from hkr.errors import InputError
 from hkr.schema import UserPath
 

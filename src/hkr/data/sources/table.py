@@ -10,7 +10,7 @@ from hkr.data import cache
 from hkr.data.labels import Labels, some
 from hkr.data.options import TableOptions
 from hkr.data.samples import Dataset, Samples
-from hkr.data.splits import SplitSource
+from hkr.data.sources.own import SplitSource
 from hkr.data.tables.cells import Cells
 from hkr.data.tables.encode import Encoder
 from hkr.data.tables.fit import TableFit
