@@ -32,6 +32,12 @@ def test_deepfool_lands_just_past_the_nearest_boundary(outputs):
     assert ((exact < result.distance) & (result.distance < 1.021 * exact + 2e-4)).all()
 
 
+def test_deepfool_follows_a_weak_rival_whose_boundary_is_the_nearest():
+    slopes, scores = torch.tensor([0.0, 1, 1, 1, 1, 100]), torch.tensor([0.0, -1, -2, -3, -4, -10])
+    found = deepfool_attack(lambda z: z * slopes + scores, torch.zeros(1, 6), torch.tensor([0]))
+    assert found[0].tolist() == pytest.approx([0, 0, 0, 0, 0, 0.102], abs=1e-3)
+
+
 @pytest.mark.parametrize(("norm", "distance", "dual_norm"), [("l2", l2, 2), ("linf", linf, 1)])
 @pytest.mark.parametrize("scale", [1, 1e4])
 def test_pgd_fools_exactly_the_samples_within_reach_even_of_a_confident_model(

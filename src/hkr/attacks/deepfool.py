@@ -9,7 +9,8 @@ from hkr.attacks.scores import Bounds, Classifier, as_logits, check_inputs, chec
 
 # The attack aims this share of the clean margin past the boundary, so that rounding cannot undo it.
 _CLEARANCE = 1e-4
-_CANDIDATES = 10
+_RIVALS_WEIGHED = 9
+_RIVALS_FOLLOWED = 2
 
 
 def deepfool_attack(
@@ -32,9 +33,7 @@ def deepfool_attack(
         scores = model(examples)
         labels, logits = checked_labels(y, scores), as_logits(scores)
         active = (logits.argmax(dim=1) == labels).nonzero().squeeze(1)
-        # The label, then its strongest rivals. foolbox's own choice would configure the root logger.
-        ranked = logits.scatter(1, labels[:, None], torch.inf)
-        candidates = ranked.topk(min(_CANDIDATES, logits.shape[1])).indices
+        candidates = torch.cat([labels[:, None], _nearest_rivals(model, examples, logits, labels, free)], 1)
         lead = torch.zeros_like(candidates, dtype=logits.dtype)
         lead[:, 0] = _CLEARANCE * margins(logits, labels)
 
@@ -55,3 +54,24 @@ def deepfool_attack(
             examples[active[usable]] = moved[usable]
             active = active[usable & (handicapped(moved).argmax(dim=1) == 0)]
     return examples
+
+
+def _nearest_rivals(
+    model: Classifier, x: Tensor, logits: Tensor, labels: Tensor, free: Tensor | None
+) -> Tensor:
+    """Of the strongest other classes, the few whose linearised boundaries are nearest.
+
+    Each rival costs foolbox a forward and a backward pass at every step, and a far one hardly ever wins.
+    """
+    others = logits.scatter(1, labels[:, None], -torch.inf)
+    rivals = others.topk(min(_RIVALS_WEIGHED, logits.shape[1] - 1)).indices
+    if rivals.shape[1] <= _RIVALS_FOLLOWED:
+        return rivals
+    x = x.detach().requires_grad_()
+    logits = model(x)
+    gaps, slopes = logits.gather(1, labels[:, None]) - logits.gather(1, rivals), []
+    for gap in gaps.unbind(1):
+        (gradient,) = torch.autograd.grad(gap.sum(), x, retain_graph=True)
+        slopes.append((gradient if free is None else gradient * free).flatten(1).norm(dim=1))
+    distances = gaps.detach() / (torch.stack(slopes, 1) + 1e-30)
+    return rivals.gather(1, distances.topk(_RIVALS_FOLLOWED, largest=False).indices)
