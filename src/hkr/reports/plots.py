@@ -78,7 +78,10 @@ def robustness_against_output(axes: Axes, results: Results) -> None:
     if not fooled.any():
         axes.text(0.5, 0.5, "DeepFool changed no right prediction", ha="center", transform=axes.transAxes)
         return
-    top = 1.25 * distance.max()
+    # A few samples on which DeepFool went far astray would squash all the others.
+    top = 1.25 * min(distance.max(), 2 * np.quantile(distance, 0.95))
+    if hidden := int((distance > top).sum()):
+        axes.text(0.98, 0.03, f"{hidden} more above the plot", ha="right", size=8, transform=axes.transAxes)
     counts, edges = np.histogram(output, _bin_edges(output))
     shape = 0.2 * top * counts / max(counts.max(), 1)
     axes.stairs(shape, edges, fill=True, color=BLUE, alpha=0.25, label="Share of samples")
