@@ -2,7 +2,7 @@
 
 The peer trains in a bare loop with one-cycle Adam, on the batches that we train on. We train through
 Lightning, for more and more steps until both validation figures are at least the peer's.
-`python -m benchmarks.training --tune` prints the validation grid that chose the peer's settings.
+`python -m benchmarks.training --tune 0.01 0.03 0.1` prints the validation figures that choose its rate.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from hkr.losses import class_weights, kr_estimate
 from hkr.reports.text import markdown_table
 from hkr.training.datamodule import TrainingBatches
 from hkr.training.fit import Training
+from hkr.training.precision import has_fast_bfloat16
 
 
 class Case(NamedTuple):
@@ -28,18 +29,19 @@ class Case(NamedTuple):
     peer_layers: str
     peer_lr: float
     peer_epochs: int
+    peer_bfloat16: bool = True
 
 
 CNN = ("model=hkr_cnn",)
 CASES = (
-    Case("MLP, MNIST 0-8", (), "D128-D64-D32", 0.01, 15),
+    Case("MLP, MNIST 0-8", (), "D128-D64-D32", 0.01, 15, peer_bfloat16=False),
     Case("CNN, MNIST 0-8; peer: the paper's layers", CNN, "C32-C32-P-C64-C64-C64-P-D128", 0.03, 2),
-    Case("CNN, MNIST 0-8; peer: our layers", CNN, "U-C16-C16-U-C64-C64-D128", 0.03, 5),
+    Case("CNN, MNIST 0-8; peer: our layers", CNN, "U-C16-U-C32-D128-D128", 0.03, 5),
     Case(
         "CNN, CelebA; peer: our layers",
         (*CNN, "data=celeba_mustache"),
         "U-C16-U-C48-C48-U-C96-C96-U-C96-D128",
-        0.01,
+        0.003,
         3,
     ),
 )
@@ -65,12 +67,15 @@ def train_peer(case, config, dataset):
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, case.peer_lr, total_steps=case.peer_epochs * steps
     )
+    gains_from_bfloat16 = DEVICE == "cpu" and has_fast_bfloat16(torch.device("cpu"))
     start = clock()
     for epoch, step in itertools.product(range(case.peer_epochs), range(steps)):
         x, y, _ = batches.batch(epoch, step, device=DEVICE)
         optimizer.zero_grad()
         x = x.contiguous(memory_format=torch.channels_last)
-        loss(network(x), (2.0 * y - 1)[:, None]).backward()
+        with torch.autocast(DEVICE, torch.bfloat16, case.peer_bfloat16 and gains_from_bfloat16):
+            scores = network(x)
+        loss(scores.float(), (2.0 * y - 1)[:, None]).backward()
         optimizer.step()
         schedule.step()
     return clock() - start, network.cpu().eval()
@@ -102,7 +107,8 @@ def compare(case, config, dataset):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--tune", nargs="+", type=float, default=[], metavar="RATE")
+    parser.add_argument("--float32", action="store_true", help="tune without bfloat16")
     parser.add_argument("--only", default="", help="the tasks whose name holds this text")
     options, rows = parser.parse_args(arguments), []
     for case in CASES:
@@ -110,9 +116,10 @@ def main(arguments=None):
             continue
         if not options.tune:
             rows.append(compare(case, *prepared))
-        for lr in (0.003, 0.01, 0.03) if options.tune else ():
-            _, peer = train_peer(case._replace(peer_lr=lr), *prepared)
-            print(case.name, lr, quality(peer, prepared[1].val), flush=True)
+        for lr in options.tune:
+            tried = case._replace(peer_lr=lr, peer_bfloat16=not options.float32)
+            seconds, peer = train_peer(tried, *prepared)
+            print(case.name, lr, f"{seconds:.1f} s", quality(peer, prepared[1].val), flush=True)
     print(markdown_table(HEADER, rows))
 
 

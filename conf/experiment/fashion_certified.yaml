@@ -5,9 +5,12 @@ defaults:
   - override /model: hkr_cnn
 
 model:
-  layers: U-C16-C16-U-C64-C64-D256-D256-D256
-  margin: 0.47
+  layers: U-C16-C16-U-C32-C32-D256-D256-D256-D256-D256-D256-D256-D256
+  margin: 0.53
   lr: 0.04
   batch_size: 512
+augment:
+  flip: true
+  splice: 0.35
 trainer:
-  max_epochs: 12
+  max_epochs: 50
