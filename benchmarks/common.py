@@ -32,6 +32,13 @@ def median_seconds(work, repeats=3, warm_up=1):
     return statistics.median(seconds[warm_up:])
 
 
+def bare_gradients(model, x, y, sizes):
+    """The least that an attack with batches of these sizes could cost."""
+    for size in sizes:
+        batch = x[:size].clone().requires_grad_()
+        torch.autograd.grad(torch.nn.functional.cross_entropy(model(batch), y[:size]), batch)
+
+
 def python(*arguments):
     subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 

@@ -15,9 +15,12 @@ import torchvision
 from art.attacks.evasion import ProjectedGradientDescentPyTorch
 from art.estimators.classification import PyTorchClassifier
 from PIL import Image
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
+from torchvision import transforms
 
 import hkr
-from benchmarks.common import job, median_seconds, python
+from benchmarks.common import bare_gradients, job, median_seconds, python
 from hkr.cli.settings import compose
 from hkr.reports import write_report
 from hkr.reports.text import markdown_table
@@ -37,6 +40,13 @@ def start_up():
     yield "hkr --help", lambda: python("-m", "hkr", "--help"), *torch_alone
 
 
+def scikit_learn_table(path):
+    frame = pd.read_csv(path)
+    train, test = train_test_split(frame.drop(columns="y"), stratify=frame["y"])
+    scaler = StandardScaler().fit(train)
+    return scaler.transform(train), scaler.transform(test)
+
+
 def loading(scratch, images, labels):
     def cold(source, path, **keys):
         def load():
@@ -53,7 +63,7 @@ def loading(scratch, images, labels):
         np.savez(arrays, x=images[:count], y=labels[:count])
         frame = pd.DataFrame(np.random.default_rng(0).normal(size=(10 * count, 30)).round(4))
         frame.assign(y=np.resize(labels, len(frame))).to_csv(table, index=False)
-        reader = torchvision.datasets.ImageFolder(folder, torchvision.transforms.PILToTensor())
+        reader = torchvision.datasets.ImageFolder(folder, transforms.PILToTensor())
         yield (
             f"Load a folder of {count:,} images",
             cold("folder", folder),
@@ -63,8 +73,8 @@ def loading(scratch, images, labels):
         yield (
             f"Load a CSV of {len(frame):,} rows",
             cold("table", table, label="y"),
-            "read_csv alone",
-            lambda t=table: pd.read_csv(t),
+            "read_csv, split, StandardScaler",
+            lambda t=table: scikit_learn_table(t),
         )
         yield (
             f"Load an npz of {count:,} images",
@@ -72,6 +82,16 @@ def loading(scratch, images, labels):
             "np.load alone",
             lambda a=arrays: np.load(a)["x"],
         )
+    photos = scratch / "photos"
+    for index in range(300):
+        (photos / str(index % 2)).mkdir(parents=True, exist_ok=True)
+        scene = Image.fromarray(np.dstack(images[index : index + 3])).resize((1024, 768))
+        scene.save(photos / str(index % 2) / f"{index}.jpg", quality=90)
+    shrink = transforms.Compose([transforms.Resize((48, 64)), transforms.PILToTensor()])
+    reader = torchvision.datasets.ImageFolder(photos, shrink)
+    yield "Load 300 JPEGs of 1024×768", cold("folder", photos), "ImageFolder", lambda: list(reader)
+    again = {"source": "folder", "path": photos}
+    yield "The same again, from the cache", lambda: hkr.data.load(again), "ImageFolder", lambda: list(reader)
 
 
 def certifying(scratch, run, x):
@@ -121,6 +141,12 @@ def attacking(scratch, run, x, y):
                 "ART",
                 lambda a=a, b=b, peer=peer: peer.generate(a.numpy(), b.numpy()),
             )
+        yield (
+            f"PGD l2, 40 steps, {len(a):,} images",
+            lambda a=a, b=b: hkr.attacks.pgd_attack(run.model, a, b, 2.0, "l2", (0, 1)),
+            "its gradients alone",
+            lambda a=a, b=b: bare_gradients(run.model, a, b, [len(a)] * 40),
+        )
     for name in "deepfool", "pgd_l2", "pgd_linf", "wasserstein", "sinkhorn":
         yield (
             f"hkr attack attack={name}, 50 images",

@@ -56,7 +56,7 @@ def quality(network, samples):
     return float(((scores > 0) == y).double() @ class_weights(y, 2)), kr_estimate(scores, y)
 
 
-def train_peer(case, config, dataset):
+def train_peer(case, config, dataset, most_steps=None):
     torch.manual_seed(0)
     network = peer_network(
         case.peer_layers, dataset.preprocessing.shape, 2, dense_activation=torchlip.FullSort
@@ -69,7 +69,7 @@ def train_peer(case, config, dataset):
     )
     gains_from_bfloat16 = DEVICE == "cpu" and has_fast_bfloat16(torch.device("cpu"))
     start = clock()
-    for epoch, step in itertools.product(range(case.peer_epochs), range(steps)):
+    for epoch, step in list(itertools.product(range(case.peer_epochs), range(steps)))[:most_steps]:
         x, y, _ = batches.batch(epoch, step, device=DEVICE)
         optimizer.zero_grad()
         x = x.contiguous(memory_format=torch.channels_last)
@@ -89,9 +89,10 @@ def train_ours(case, steps):
 
 
 def compare(case, config, dataset):
+    train_peer(case, config, dataset, most_steps=5)  # loads the kernels
     peer_seconds, peer = train_peer(case, config, dataset)
     goal = quality(peer, dataset.val)
-    train_ours(case, 2)  # imports what Lightning loads late
+    train_ours(case, 5)  # imports what Lightning loads late
     for steps in (round(20 * 2 ** (rung / 2)) for rung in range(13)):
         seconds, ours = train_ours(case, steps)
         if reached := all(

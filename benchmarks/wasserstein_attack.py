@@ -2,13 +2,12 @@
 
 python -m benchmarks.wasserstein_attack [--images 100] [--no-art]
 
-It needs MNIST and the `bench` extra. Times are CPU seconds on one thread. The CNN is trained once
+It needs MNIST and the `bench` extra. It runs on a GPU, or else on one thread. The CNN is trained once
 and cached. Validity is judged on the returned images, with the exact distance.
 """
 
 import argparse
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +17,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from benchmarks.common import DEVICE, bare_gradients, clock
 from hkr import data
 from hkr.attacks import sinkhorn_attack, wasserstein_attack
 from hkr.cli.settings import compose
@@ -50,7 +50,7 @@ def small_cnn(train: data.Samples) -> nn.Sequential:
         with atomic_path(path) as partial_file:
             save_file(model.state_dict(), partial_file)
     model.load_state_dict(load_file(path))
-    return model.eval().requires_grad_(False)
+    return model.eval().requires_grad_(False).to(DEVICE)
 
 
 @contextmanager
@@ -63,38 +63,36 @@ def gradient_batches(model: nn.Sequential) -> Iterator[list[int]]:
         yield sizes
 
 
-def bare_gradients(model: nn.Module, x: Tensor, y: Tensor, sizes: list[int]) -> Tensor:
-    for size in sizes:
-        batch = x[:size].clone().requires_grad_()
-        (gradient,) = torch.autograd.grad(F.cross_entropy(model(batch), y[:size]), batch)
-    return gradient
-
-
 def art_attack(model: nn.Module, x: Tensor, y: Tensor, eps: float) -> Tensor:
     """ART's projected Sinkhorn at a fixed ε, with sign steps. At its default λ of 3000 it gives NaN."""
     from art.attacks.evasion import Wasserstein
     from art.estimators.classification import PyTorchClassifier
 
     classifier = PyTorchClassifier(
-        model, nn.CrossEntropyLoss(), tuple(x.shape[1:]), 10, clip_values=(0, 1), device_type="cpu"
+        model,
+        nn.CrossEntropyLoss(),
+        tuple(x.shape[1:]),
+        10,
+        clip_values=(0, 1),
+        device_type="gpu" if x.is_cuda else "cpu",
     )
     settings = {"norm": "inf", "eps_step": 0.1, "regularization": 1000, "max_iter": 10, "eps_iter": 11}
     attack = Wasserstein(classifier, eps=eps, batch_size=len(x), verbose=False, **settings)
-    return torch.from_numpy(attack.generate(x.numpy().copy(), y.numpy()))
+    return torch.from_numpy(attack.generate(x.cpu().numpy().copy(), y.cpu().numpy())).to(DEVICE)
 
 
 def timed(work: Callable[[], Tensor], repeats: int) -> tuple[Tensor, float]:
     seconds = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = clock()
         result = work()
-        seconds.append(time.process_time() - start)
+        seconds.append(clock() - start)
     return result, statistics.median(seconds)
 
 
 def quality(model: nn.Module, x: Tensor, y: Tensor, attacked: Tensor, eps: float) -> list[str]:
     correct = model(attacked).argmax(1) == y
-    distance = image_distance(x, attacked)
+    distance = image_distance(x, attacked).to(DEVICE)
     mass_error = (attacked.double().sum((1, 2, 3)) / x.double().sum((1, 2, 3)) - 1).abs()
     valid = (distance <= eps) & (mass_error < 1e-5)
     return [
@@ -113,7 +111,7 @@ def main(arguments: list[str] | None = None) -> None:
     torch.set_num_threads(1)
     dataset = data.load(compose("config", ["data=mnist"])["data"])
     model, first = small_cnn(dataset.train), slice(options.images)
-    x, y = dataset.test.inputs(first), torch.from_numpy(dataset.test.labels[first])
+    x, y = dataset.test.inputs(first).to(DEVICE), torch.from_numpy(dataset.test.labels[first]).to(DEVICE)
 
     attacks = [
         ("Default", partial(wasserstein_attack, steps=STEPS), 5),

@@ -89,7 +89,7 @@ def _quiet_lightning() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*LeafSpec.*|.*available but not used.*")
+        warnings.filterwarnings("ignore", ".*(LeafSpec|available but not used|with capturable=True)")
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         try:
