@@ -132,7 +132,7 @@ class Classifier(pl.LightningModule):
         optimizer = self.trainer.optimizers[0]
         optimizer.zero_grad()
         loss = self._loss(*arguments)
-        with torch.autocast("cuda", enabled=False):
+        with torch.autocast(self.device.type, enabled=False):
             loss.backward()
             optimizer.step()
         return loss
