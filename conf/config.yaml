@@ -47,7 +47,6 @@ augment:  # images only
   shift: 0  # pixels
   rotate: 0  # degrees
   zoom: 0  # a fraction
-  elastic: 0  # pixels by which a smooth distortion moves each part
   flip: false  # left to right
   jitter: 0  # brightness and contrast, a fraction
   splice: 0  # the share of images that take one side from another of their class

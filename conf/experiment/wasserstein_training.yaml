@@ -5,18 +5,15 @@ defaults:
   - override /model: ce_cnn
   - override /adversary: wasserstein
 
-# Without the decay and the augmentation, it learns to be robust on the training images alone.
+# With less decay or a weaker adversary, it learns to resist the training images or that adversary alone.
 model:
-  weight_decay: 0.05
+  weight_decay: 0.12
   batch_size: 256
 augment:
-  rotate: 6
-  zoom: 0.05
-  elastic: 0.9
+  rotate: 4
+  zoom: 0.03
 adversary:
-  eps: 0.32
-  steps: 3  # enough for these layers; check with `hkr attack` if you change them
-  step_size: 30
+  eps: 0.31
   warmup: 0.1
 trainer:
-  max_epochs: 40
+  max_epochs: 22

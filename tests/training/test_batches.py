@@ -5,13 +5,12 @@ import torch
 from hkr.cli.settings import compose
 from hkr.data import ArrayPreprocessing, Dataset, ImagePreprocessing, Samples
 from hkr.schema import parse
-from hkr.training.augment import augment, draws_an_image
+from hkr.training.augment import DRAWS, augment
 from hkr.training.auto import resolve_auto
 from hkr.training.config import AugmentConfig, TrainConfig
 from hkr.training.datamodule import TrainingBatches
 
 STILL = {"shift": 0, "rotate": 0, "zoom": 0, "flip": False, "jitter": 0, "splice": 0}
-DRAWS = draws_an_image(AugmentConfig(**STILL))
 
 
 def prepared(values, labels, *overrides):
@@ -75,12 +74,3 @@ def test_splicing_joins_two_images_of_one_class():
     images, labels, _ = TrainingBatches(dataset, config).batch(0, 0)
     assert ((images >= 0.5).flatten(1) == labels[:, None]).all()
     assert sum(len(image.unique()) == 2 for image in images) > 8
-
-
-def test_an_elastic_distortion_moves_each_part_by_its_own_amount_in_pixels():
-    settings = AugmentConfig(**STILL, elastic=2)
-    columns = torch.arange(13.0).expand(1, 1, 9, 13)
-    draws = torch.zeros(1, draws_an_image(settings))
-    draws[0, DRAWS + 12] = 1  # the middle knot, to the side
-    moves = (augment(columns, draws, settings, (0, 12)) - columns)[0, 0]
-    assert moves[4, 6] == pytest.approx(2, abs=1e-4) and moves[[0, -1]].abs().max() < 1e-4

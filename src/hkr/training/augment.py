@@ -8,11 +8,7 @@ from torch.nn import functional as F
 
 from hkr.training.config import AugmentConfig
 
-_KNOTS = 5  # along each side, between which an elastic distortion is smooth
-
-
-def draws_an_image(settings: AugmentConfig) -> int:
-    return 10 + (2 * _KNOTS**2 if settings.elastic else 0)
+DRAWS = 10
 
 
 def is_active(settings: AugmentConfig) -> bool:
@@ -24,18 +20,18 @@ def splice(images: Tensor, others: Tensor, draws: Tensor, share: float) -> Tenso
 
     A rare class then has far more combinations than a network can learn by heart.
     """
-    chosen, turn, offset = draws[:, 7:10, None, None, None].unbind(1)
+    chosen, turn, offset = draws[:, 7:, None, None, None].unbind(1)
     down, across = (torch.linspace(-1, 1, size, device=images.device) for size in images.shape[-2:])
     beyond = (math.pi * turn).cos() * across + (math.pi * turn).sin() * down[:, None] > offset / 2
     return torch.where(beyond & (chosen < 2 * share - 1), others, images)
 
 
 def augment(images: Tensor, draws: Tensor, settings: AugmentConfig, bounds: tuple[float, float]) -> Tensor:
-    """`draws` holds `draws_an_image` numbers for each, uniform in [−1, 1]."""
+    """`draws` holds `DRAWS` numbers for each image, uniform in [−1, 1]."""
     right, down, turn, zoom, side, brightness, contrast = draws[:, :7].unbind(1)
     height, width = images.shape[-2:]
     # Whole-pixel moves alone keep the images as sharp as those of the test split.
-    whole_pixels = not (settings.rotate or settings.zoom or settings.elastic) and settings.shift % 1 == 0
+    whole_pixels = not (settings.rotate or settings.zoom) and settings.shift % 1 == 0
     moves = torch.stack([right, down]) * (settings.shift + 0.499 * whole_pixels)
     right, down = moves.round() if whole_pixels else moves
     angle, scale = turn * math.radians(settings.rotate), 1 + zoom * settings.zoom
@@ -50,10 +46,6 @@ def augment(images: Tensor, draws: Tensor, settings: AugmentConfig, bounds: tupl
         2 * down / height,
     ]
     grid = F.affine_grid(torch.stack(rows, 1).reshape(-1, 2, 3), list(images.shape), align_corners=False)
-    if settings.elastic:
-        knots = 2 * settings.elastic * draws[:, 10:].reshape(-1, 2, _KNOTS, _KNOTS)
-        bends = F.interpolate(knots, (height, width), mode="bicubic", align_corners=True)
-        grid += torch.stack([bends[:, 0] / width, bends[:, 1] / height], dim=-1)
     images = F.grid_sample(
         images, grid, "nearest" if whole_pixels else "bilinear", "border", align_corners=False
     )

@@ -45,7 +45,6 @@ class AugmentConfig(Record):
     shift: NonNegativeFloat
     rotate: NonNegativeFloat
     zoom: Annotated[float, pydantic.Field(ge=0, lt=1)]
-    elastic: NonNegativeFloat = 0
     flip: bool
     jitter: Fraction
     splice: Fraction

@@ -62,7 +62,7 @@ class TrainingBatches(pl.LightningDataModule):
         inputs = _send(self.samples.inputs(rows[share]), device)
         if self.augments and self.bounds is not None:
             generator = np.random.default_rng([self.seed, epoch, step, 1])
-            draws = generator.uniform(-1, 1, (len(rows), augment.draws_an_image(self.augmentation)))
+            draws = generator.uniform(-1, 1, (len(rows), augment.DRAWS))
             mine = _send(torch.from_numpy(draws[share]).float(), device)
             if self.augmentation.splice:
                 others = self.samples.inputs(self._classmates(rows, generator)[share])
