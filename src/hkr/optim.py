@@ -82,7 +82,8 @@ class Muon(torch.optim.Optimizer):
         momenta = self._averages("momentum", parameters, gradients, group["momentum"])
         direction = _gather(torch._foreach_lerp(gradients, momenta, group["momentum"]), shape)
         dtype = self.polar_dtype if min(shape) >= _POLAR_DTYPE_FROM else None
-        direction, lr = direction.to(dtype), group["lr"]
+        # In place on a transposed bfloat16 matrix, a product is a hundred times slower.
+        direction, lr = direction.to(dtype, memory_format=torch.contiguous_format), group["lr"]
         if group["orthogonal"]:
             weights.sub_(_step_along_manifold(weights.to(dtype), direction, lr))
         else:

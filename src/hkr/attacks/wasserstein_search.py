@@ -39,7 +39,9 @@ def search(
         ball = Ball.around(x, eps, bounds, window)
         if not len(x):
             return batch_first(ball.centre)
-        return ascend(step, model, ball, checked_labels(y, model(x)), steps, early_stop, step_size)
+        scores = model(x[:2])  # only for the number of classes
+        labels = checked_labels(y, scores.new_empty(len(x), *scores.shape[1:]))
+        return ascend(step, model, ball, labels, steps, early_stop, step_size)
 
 
 @torch.no_grad()
