@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -82,10 +83,11 @@ class Muon(torch.optim.Optimizer):
         momenta = self._averages("momentum", parameters, gradients, group["momentum"])
         direction = _gather(torch._foreach_lerp(gradients, momenta, group["momentum"]), shape)
         dtype = self.polar_dtype if min(shape) >= _POLAR_DTYPE_FROM else None
-        # In place on a transposed bfloat16 matrix, a product is a hundred times slower.
-        direction, lr = direction.to(dtype, memory_format=torch.contiguous_format), group["lr"]
+        # Products of transposed bfloat16 matrices are many times slower.
+        rough = partial(Tensor.to, dtype=dtype, memory_format=torch.contiguous_format)
+        direction, lr = rough(direction), group["lr"]
         if group["orthogonal"]:
-            weights.sub_(_step_along_manifold(weights.to(dtype), direction, lr))
+            weights.sub_(_step_along_manifold(rough(weights), direction, lr))
         else:
             weights.mul_(1 - lr * group["weight_decay"]).sub_(polar_factor(direction).mul_(lr))
         _scatter(weights, parameters, shape)
