@@ -23,6 +23,7 @@ FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000
 DEFAULT_SIDE = 64
 SURVEYED = 1_000
 MAX_THREADS = 8
+TINY_PIXELS = 64 * 64
 LARGE_PIXELS = 13_000_000
 
 _one_large_image = threading.Lock()
@@ -97,11 +98,18 @@ def decode_all(
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(sources), step):
             chunk = range(start, min(start + step, len(sources)))
-            share = -(-len(chunk) // threads)
             with _quiet():
+                share = len(chunk) if _is_tiny(sources[start]) else -(-len(chunk) // threads)
                 runs = list(pool.map(decode_run, [chunk[i : i + share] for i in range(0, len(chunk), share)]))
             if any(runs):
                 yield np.stack([pixels for run in runs for pixels in run])
+
+
+def _is_tiny(source: ImageSource) -> bool:
+    """Such an image costs mostly Python time, so threads would only fight over the interpreter."""
+    with suppress(InputError), _opened(source) as image:
+        return prod(image.size) <= TINY_PIXELS
+    return False
 
 
 @contextmanager
