@@ -15,7 +15,7 @@ out: null  # the run folder; null is a new one under outputs/
 resume: false  # continue an unfinished run that has the same settings
 overwrite: false  # replace the run in `out`
 threads: null  # for torch on the CPU; null leaves its default
-cuda_graphs: auto  # replay the training step on one GPU; auto leaves out a model.network of your own
+cuda_graphs: false  # replay the training step on one GPU; see docs/training.md
 checkpoint_seconds: 30  # the least time between two checkpoints
 
 # These are the defaults for your own data. Each model, and each public data set, changes some.

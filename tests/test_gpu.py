@@ -95,7 +95,7 @@ def test_replayed_steps_train_as_plain_ones_do(train_run, digits, job):
 
 @pytest.mark.parametrize(("first", "second"), [("gpu", "cpu"), ("cpu", "gpu")])
 def test_a_run_resumes_on_another_device(train_run, digits, monkeypatch, tmp_path, first, second):
-    job = *digits, "model=ce_mlp", "checkpoint_seconds=0"
+    job = *digits, "model=ce_mlp", "checkpoint_seconds=0", "cuda_graphs=true"
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Classifier, "on_train_epoch_start", lambda self: 1 / (1 - self.current_epoch))
         train_run(*job, f"trainer.accelerator={first}", f"out={tmp_path}")

@@ -100,7 +100,7 @@ class TrainConfig(Record):
     resume: bool = False
     overwrite: bool = False
     threads: PositiveInt | None
-    cuda_graphs: bool | Auto = "auto"
+    cuda_graphs: bool = False
     checkpoint_seconds: NonNegativeFloat
     recipe: str
     data: dict[str, Any]

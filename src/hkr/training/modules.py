@@ -139,9 +139,9 @@ class Classifier(pl.LightningModule):
 
     def _can_replay(self) -> bool:
         """Only where Lightning would do nothing between the loss and the optimiser."""
-        trainer, wanted = self.trainer, self.config.cuda_graphs
+        trainer = self.trainer
         return (
-            (self.settings.network is None if wanted == "auto" else wanted)
+            self.config.cuda_graphs
             and self.device.type == "cuda"
             and isinstance(trainer.strategy, pl.strategies.SingleDeviceStrategy)
             and trainer.precision != "16-mixed"
