@@ -61,7 +61,7 @@ def test_a_training_step_does_not_wait_for_the_gpu(train_run, digits, monkeypatc
     step, steps = Classifier.optimizer_step, []
 
     def strict_step(self, *arguments):
-        with no_synchronisation() if len(steps) > 4 else nullcontext():  # a capture waits once
+        with nullcontext() if graphs and len(steps) <= 4 else no_synchronisation():  # a capture waits once
             step(self, *arguments)
         steps.append(self.replayed_step is not None)
 

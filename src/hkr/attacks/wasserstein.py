@@ -3,9 +3,8 @@
 from torch import Tensor
 
 from hkr.attacks.scores import Classifier
-from hkr.attacks.wasserstein_search import ascend, search
-from hkr.transport.ball import Ball
-from hkr.transport.images import Bounds, unchecked_mass
+from hkr.attacks.wasserstein_search import search
+from hkr.transport.images import Bounds
 from hkr.transport.mirror import mirror_step
 
 
@@ -32,24 +31,10 @@ def wasserstein_attack(
 
         attacked = wasserstein_attack(model, x, y, eps=0.1)
     """
-    step_size = _step_size(step_size, steps)
+    if step_size is None:
+        step_size = default_step_size(steps)
     return search(mirror_step, model, x, y, eps, bounds, window, steps, early_stop, step_size)
 
 
-def training_attack(
-    model: Classifier,
-    x: Tensor,
-    y: Tensor,
-    eps: float | Tensor,
-    bounds: Bounds,
-    window: int,
-    steps: int,
-    step_size: float | None,
-) -> Tensor:
-    """The same attack for a training loop. It trusts its arguments, so it never waits for a GPU."""
-    ball = Ball.of(x, unchecked_mass(x, bounds).clamp_(0, 1), eps, bounds, window)
-    return ascend(mirror_step, model, ball, y, steps, False, _step_size(step_size, steps))
-
-
-def _step_size(given: float | None, steps: int) -> float:
-    return 26 / max(steps, 1) ** (1 / 3) if given is None else given
+def default_step_size(steps: int) -> float:
+    return 26 / max(steps, 1) ** (1 / 3)

@@ -53,12 +53,12 @@ def ascend(
     steps: int,
     early_stop: bool,
     step_size: float,
-    plan: Plan | None = None,
 ) -> Tensor:
     """Take `steps` gradients. Each image returned is the centre or the repair of a plan, so it is valid.
 
     Only `early_stop` reads anything back from a GPU.
     """
+    plan: Plan | None = None
     attacked = batch_first(ball.centre)
     active = torch.arange(len(attacked), device=attacked.device)
     for index in range(steps):

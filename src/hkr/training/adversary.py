@@ -6,9 +6,13 @@ from torch import Tensor, nn
 
 from hkr import attacks
 from hkr.attacks.scores import Bounds
-from hkr.attacks.wasserstein import training_attack
+from hkr.attacks.wasserstein import default_step_size
+from hkr.attacks.wasserstein_search import ascend
 from hkr.cuda_graph import CudaGraph
 from hkr.training.config import AdversaryConfig
+from hkr.transport.ball import Ball
+from hkr.transport.images import unchecked_mass
+from hkr.transport.mirror import mirror_step
 
 
 def make_adversary(
@@ -19,11 +23,12 @@ def make_adversary(
         return lambda x, y, eps: x
     if settings.name != "wasserstein":
         return lambda x, y, eps: attacks.pgd_attack(network, x, y, eps, settings.name, bounds, settings.steps)
+    step_size = settings.step_size or default_step_size(settings.steps)
 
     def move_mass(x: Tensor, y: Tensor, eps: Tensor | float) -> Tensor:
+        """`wasserstein_attack` without its checks, each of which waits for a GPU."""
         assert bounds is not None
-        return training_attack(
-            network, x, y, eps, bounds, settings.window, settings.steps, settings.step_size
-        )
+        ball = Ball.of(x, unchecked_mass(x, bounds).clamp_(0, 1), eps, bounds, settings.window)
+        return ascend(mirror_step, network, ball, y, settings.steps, early_stop=False, step_size=step_size)
 
     return CudaGraph(move_mass) if replayed else move_mass

@@ -52,7 +52,7 @@ class Training:
         callbacks = [Validation(dataset, config), *self.measurements, self.checkpoint]
         with _quiet_lightning():
             self.trainer = make_trainer(
-                config.trainer, callbacks, gains_from_bfloat16_on_cpu(network, examples)
+                config.trainer, callbacks, lambda: gains_from_bfloat16_on_cpu(network, examples)
             )
 
     def fit(self, checkpoint: Path, logger: Any = None) -> float:

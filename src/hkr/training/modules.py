@@ -105,7 +105,7 @@ class Classifier(pl.LightningModule):
         if self.replayed_step:
             optimizer_closure()
         else:
-            optimizer.step(closure=optimizer_closure)
+            super().optimizer_step(epoch, batch_idx, optimizer, optimizer_closure)
 
     def finish_epoch(self) -> dict[str, float]:
         """Add this epoch's row to the history, and return it for callbacks to fill."""

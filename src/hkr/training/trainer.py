@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections.abc import Callable
 from typing import Any
 
 import pytorch_lightning as pl
@@ -23,7 +24,9 @@ _FIXED: dict[str, Any] = {
 _OURS = ("callbacks", "logger", "plugins", "default_root_dir", "barebones", "fast_dev_run", *_FIXED)
 
 
-def make_trainer(config: TrainerConfig, callbacks: list[pl.Callback], bfloat16_pays: bool) -> pl.Trainer:
+def make_trainer(
+    config: TrainerConfig, callbacks: list[pl.Callback], bfloat16_pays: Callable[[], bool]
+) -> pl.Trainer:
     """`bfloat16_pays` decides `precision=auto` on the CPU."""
     arguments = config.model_dump(exclude={"check_val_every_n_epoch"})
     known = [key for key in inspect.signature(pl.Trainer).parameters if key not in _OURS]
@@ -36,7 +39,7 @@ def make_trainer(config: TrainerConfig, callbacks: list[pl.Callback], bfloat16_p
     if not on_cpu:
         arguments.setdefault("deterministic", "warn")
     if config.precision == "auto":
-        arguments["precision"] = "bf16-mixed" if on_cpu and bfloat16_pays else "32-true"
+        arguments["precision"] = "bf16-mixed" if on_cpu and bfloat16_pays() else "32-true"
     if config.strategy == "auto" and (config.devices != 1 or config.num_nodes > 1):
         # Plain "ddp" would start this program again for each device, and with it a whole sweep.
         arguments["strategy"] = "ddp" if _launched_externally() or config.num_nodes > 1 else "ddp_spawn"

@@ -79,14 +79,14 @@ class Cells:
 
     def chunks(self, keep: bool = False) -> Iterator[Chunk]:
         """With `keep`, a table of moderate size stays in memory for later calls."""
-        if self._kept:
-            yield from self._kept
+        if self._kept or not keep:
+            yield from self._kept or self._read()
             return
         kept: list[Chunk] = []
         size = 0
         for chunk in self._read():
             size += sum(column.nbytes + 8 * len(column) for column in chunk.columns.values())
-            kept = [*kept, chunk] if keep and size <= _KEPT_BYTES else []
+            kept = [*kept, chunk] if size <= _KEPT_BYTES else []
             yield chunk
         self._kept = kept
 
