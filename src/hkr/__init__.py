@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hkr.nn import freeze as freeze
     from hkr.optim import Muon as Muon
     from hkr.runs import load as load
+    from hkr.training import train as train
 
 # Names load on first use, so that help and mistyped commands answer before torch is imported.
 __getattr__, __all__ = lazy_exports(
@@ -29,6 +30,7 @@ __getattr__, __all__ = lazy_exports(
         "nn": ["freeze"],
         "optim": ["Muon"],
         "runs": ["load"],
+        "training": ["train"],
         "attacks": [],
         "data": [],
         "transport": [],
