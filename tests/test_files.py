@@ -27,3 +27,9 @@ def test_any_text_reads_back(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "cells.csv"
     write_columns(path, {"a": cells})
     assert read_columns(path) == {"a": cells}
+
+
+def test_a_signed_number_is_written_as_it_is(tmp_path):
+    labels = ["+1", "-1", "+0.5", "-.5", "+1e3"]
+    write_columns(tmp_path / "a.csv", {"label": labels})
+    assert (tmp_path / "a.csv").read_text().split() == ["label", *labels]

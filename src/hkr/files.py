@@ -12,7 +12,7 @@ from typing import Any
 PARTIAL_PREFIX = ".partial-"
 
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
-_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 @contextmanager
@@ -27,6 +27,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def partial_files(folder: Path) -> list[Path]:
+    """What `atomic_path` left under `folder` when its process was killed."""
+    return list(folder.rglob(f"{PARTIAL_PREFIX}{'[0-9a-f]' * 32}*"))
 
 
 def write_text(path: Path, text: str) -> None:

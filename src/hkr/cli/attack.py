@@ -23,7 +23,8 @@ def run(config: Config) -> None:
     trained = load(config.run)
     config.attack.check_fits(trained.preprocessing.shape, trained.preprocessing.bounds)
     batches = config.batches(trained, DEFAULT_SAMPLES)
-    folder = config.folder("attack", RESULTS)
-    evaluation = evaluate_attack(trained, batches, config.attack, folder)
-    draw_attack(folder, evaluation, trained.preprocessing.bounds)
-    print(attack_text(evaluation.summary), f"Wrote {folder}", sep="\n")
+    out = config.folder("attack", RESULTS, [trained])
+    with out.draft() as folder:
+        evaluation = evaluate_attack(trained, batches, config.attack, folder)
+        draw_attack(folder, evaluation, trained.preprocessing.bounds)
+    print(attack_text(evaluation.summary), f"Wrote {out.path}", sep="\n")

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from hkr.cli.settings import output_path
+from hkr.cli.output import output_file
 from hkr.data import ReadOptions, read_pair
 from hkr.files import write_text
 from hkr.reports.text import number, round_down, round_up
@@ -37,7 +37,7 @@ class Config(ReadOptions):
 
 
 def run(config: Config) -> None:
-    out = output_path(config.out, "distance", ".json", config.overwrite)
+    out = output_file(config.out, "distance", ".json", config.overwrite, inputs=[config.a, config.b])
     *sets, preprocessing = read_pair(
         config.a, config.b, config.label, standardise=config.standardise, options=config
     )

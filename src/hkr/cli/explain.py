@@ -35,8 +35,9 @@ def run(config: Config) -> None:
     runs = list(map(load, config.run))
     check_comparable(runs)
     batches = config.batches(runs[0], SHOWN)
-    folder = config.folder("explain", RESULTS)
+    out = config.folder("explain", RESULTS, runs)
     names = [trained.path.name for trained in runs]
-    shown = list(zip(names, write_explanations(runs, batches, folder, config.c), strict=True))
-    draw_explanations(folder, shown, runs[0].preprocessing.bounds)
-    print(explanations_text(shown, runs[0].preprocessing.units), f"Wrote {folder}", sep="\n\n")
+    with out.draft() as folder:
+        shown = list(zip(names, write_explanations(runs, batches, folder, config.c), strict=True))
+        draw_explanations(folder, shown, runs[0].preprocessing.bounds)
+    print(explanations_text(shown, runs[0].preprocessing.units), f"Wrote {out.path}", sep="\n\n")

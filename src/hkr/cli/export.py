@@ -3,7 +3,7 @@
 hkr export run=outputs/my-run format=onnx out=model.onnx
 """
 
-from hkr.cli.settings import output_path
+from hkr.cli.output import output_file
 from hkr.errors import InputError
 from hkr.export import FORMATS, Format, export_run
 from hkr.runs import load
@@ -23,7 +23,7 @@ def run(config: Config) -> None:
     if suffix in FORMATS and suffix != format:
         raise InputError(f"out ends in .{suffix}, but format={format}.")
     trained = load(config.run)
-    out = output_path(config.out, "model", f".{format}", config.overwrite)
+    out = output_file(config.out, "model", f".{format}", config.overwrite, inputs=[config.run])
     export_run(trained, out, format)
     shape = ", ".join(map(str, trained.preprocessing.shape))
     print(

@@ -2,7 +2,9 @@
 
 import argparse
 import ast
+import errno
 import importlib
+import io
 import logging
 import signal
 import sys
@@ -18,6 +20,12 @@ from hkr.schema import parse
 
 COMMANDS = ("train", "certify", "attack", "explain", "export", "distance")
 
+# These refuse a path that the user gave. Other errors, such as a full disk, are the machine's.
+_UNUSABLE_PATH = {
+    *(errno.ENOENT, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP),
+    *(errno.EACCES, errno.EPERM, errno.EROFS),
+}
+
 
 class _Terminated(BaseException):
     pass
@@ -25,6 +33,9 @@ class _Terminated(BaseException):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A console such as Windows' lacks Λ, → and most scripts.
+            stream.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("hkr"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -35,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1  # A reader such as `head` has seen enough.
     except (InputError, OSError) as error:
         print(f"hkr: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return 1 if isinstance(error, OSError) and error.errno not in _UNUSABLE_PATH else 2
     except (KeyboardInterrupt, _Terminated, SystemExit) as stop:
         # Lightning turns both signals into SystemExit, and SIGTERM into one with the status 0.
         print("hkr: stopped before the end. A training run continues with resume=true.", file=sys.stderr)

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 from tqdm import tqdm
 
-from hkr.cli.settings import output_path
+from hkr.cli.output import OutputFolder
 from hkr.data import ReadOptions, Samples, read
 from hkr.data.reading import Reading
-from hkr.errors import InputError
 from hkr.runs import Run
+from hkr.runs.folder import data_paths
 from hkr.schema import UserPath
 
 _MOST_SAMPLES_AT_ONCE = 250
@@ -28,17 +27,9 @@ class Selection(ReadOptions):
     out: UserPath | None
     overwrite: bool
 
-    def folder(self, stem: str, results: Sequence[str]) -> Path:
-        """The output folder, cleared of an earlier call's `results` and of nothing else."""
-        folder = output_path(self.out, stem, "", self.overwrite)
-        if folder.is_file():
-            raise InputError(f"out={folder} is a file, and this command writes a folder.")
-        for name in results:
-            if self.input is not None and self.input.resolve() == (folder / name).resolve():
-                raise InputError(f"out={folder} would replace the input. Choose another folder.")
-        for name in results:
-            (folder / name).unlink(missing_ok=True)
-        return folder
+    def folder(self, stem: str, results: Sequence[str], runs: Sequence[Run]) -> OutputFolder:
+        inputs = [self.input] if self.input else [path for run in runs for path in data_paths(run.config)]
+        return OutputFolder.checked(self.out, stem, results, self.overwrite, inputs)
 
     def batches(self, run: Run, default_samples: int) -> Iterator[Samples]:
         """A seeded draw from `input` or the run's test split, in their order and behind a progress bar."""

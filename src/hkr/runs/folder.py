@@ -1,33 +1,41 @@
 """The life of a run folder: claimed by one process, filled, then sealed with checksums."""
 
 import hashlib
-import itertools
 import json
+import secrets
 import shutil
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from hkr import replacing
 from hkr.errors import InputError
-from hkr.files import PARTIAL_PREFIX, write_text
+from hkr.files import PARTIAL_PREFIX, partial_files, write_text
 
 OUTPUTS = Path("outputs")
 CONFIG = "config.yaml"
 MODEL = "model.json"
 WEIGHTS = "model.safetensors"
 METRICS = "metrics.json"
+SPLITS = "splits.json"
 CHECKPOINT = "last.ckpt"
 SEAL = "checksums.json"
 
-_LOCK = ".lock"
-_SEALED = (CONFIG, MODEL, WEIGHTS, METRICS)
+_UNFINISHED = ".lock"
+_REQUIRED = (CONFIG, MODEL, WEIGHTS, METRICS)
+_SEALED = (*_REQUIRED, SPLITS)
 _TABLES = ("predictions", "baseline", "history", "attacks", "levels", "points")
-# The seal comes first, so that a folder whose clearing is cut short does not look finished.
-_PRODUCTS = (SEAL, CHECKPOINT, MODEL, WEIGHTS, METRICS, "report.html", *(f"{name}.csv" for name in _TABLES))
+_FIGURES = ("certified_accuracy", "scores", "robustness", "levels", "training")
+# Any other file in the folder is the user's.
+_PRODUCTS = (
+    *(SEAL, CHECKPOINT, *_SEALED, "report.html"),
+    *(f"{name}.csv" for name in _TABLES),
+    *(f"figures/{name}.png" for name in _FIGURES),
+)
 
 
 def is_finished(folder: Path) -> bool:
@@ -40,33 +48,44 @@ def refuse_inside_finished(path: Path) -> None:
             raise InputError(f"out={path} lies inside the finished run {parent}, which no command changes.")
 
 
+def working_folder(folder: Path) -> Path:
+    """Where a run for `folder` trains: the folder itself, or a draft while it holds a finished run."""
+    return replacing.draft_folder(folder) if is_finished(folder) else folder
+
+
+def new_name(stem: str, suffix: str = "") -> Path:
+    """A path under outputs/, named for the present time. A random part sets simultaneous commands apart."""
+    return OUTPUTS.absolute() / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(3)}_{stem}{suffix}"
+
+
 def new_names(stem: str, suffix: str = "") -> Iterator[Path]:
-    """Unused paths under outputs/, named for the present time."""
-    name = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{stem}"
-    paths = (OUTPUTS.absolute() / f"{name}{f'_{n}' if n > 1 else ''}{suffix}" for n in itertools.count(1))
-    return (path for path in paths if not path.exists())
+    yield new_name(stem, suffix)
 
 
 def create_new(stem: str) -> Path:
     """Create a folder under outputs/ that no other process can have been given."""
-    names = new_names(stem)
-    while True:
-        with suppress(FileExistsError):
-            folder = next(names)
-            folder.parent.resolve().mkdir(parents=True, exist_ok=True)
-            folder.mkdir()
-            return folder
+    OUTPUTS.resolve().mkdir(parents=True, exist_ok=True)
+    (folder := new_name(stem)).mkdir()
+    return folder
 
 
-def check_usable(folder: Path, *, resume: bool, overwrite: bool) -> None:
-    """Refuse a folder in which a run would destroy something that the user has not given up."""
+def data_paths(config: Mapping[str, Any]) -> list[Path]:
+    """The user's own files and folders that a run's config reads."""
+    paths = (value for key, value in config.get("data", {}).items() if key.endswith("path") or key == "test")
+    return [Path(path).expanduser() for path in paths if isinstance(path, str | Path)]
+
+
+def check_usable(folder: Path, *, resume: bool, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a folder in which a run would destroy its `inputs`, or what the user has not given up."""
     refuse_inside_finished(folder)
-    if folder.is_file():
+    if folder.exists() and not folder.is_dir():
         raise InputError(f"out={folder} is a file; a run needs a folder.")
-    content = [p for p in folder.glob("*") if p.name != _LOCK and not p.name.startswith(PARTIAL_PREFIX)]
-    if not content:
+    replacing.refuse_inside_inputs(folder, inputs := list(inputs))
+    replacing.refuse_to_replace_inputs(folder, (folder / name for name in _PRODUCTS), inputs)
+    replacing.finish_publishing(folder, _PRODUCTS)
+    if all(path.name == _UNFINISHED for path in replacing.content(folder)):
         return
-    if not (is_finished(folder) or (folder / _LOCK).exists()):
+    if not (is_finished(folder) or (folder / _UNFINISHED).exists()):
         raise InputError(f"out={folder} holds files that are not a run's. Choose a new or empty folder.")
     if not (resume or overwrite):
         state = (
@@ -76,12 +95,35 @@ def check_usable(folder: Path, *, resume: bool, overwrite: bool) -> None:
 
 
 @contextmanager
+def writing_run(folder: Path, config: Mapping[str, Any], *, resume: bool, overwrite: bool) -> Iterator[Path]:
+    """Hold `folder` for one run, and yield its `working_folder`, in which to write every file.
+
+    The run is sealed only if the block succeeds. Until then, a finished run in `folder` stays as it is.
+    """
+    with replacing.sole_writer(folder):
+        work = working_folder(folder)
+        check_usable(folder, resume=resume and (work == folder or work.exists()), overwrite=overwrite)
+        work.mkdir(parents=True, exist_ok=True)
+        (work / _UNFINISHED).touch()
+        for name in () if resume else _PRODUCTS:
+            (work / name).unlink(missing_ok=True)
+        write_text(work / CONFIG, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
+        yield work
+        sealed = [name for name in _SEALED if name in _REQUIRED or (work / name).exists()]
+        write_json(work / SEAL, {name: _checksum(work / name) for name in sealed})
+        for leftover in (work / _UNFINISHED, *partial_files(work)):
+            leftover.unlink(missing_ok=True)
+        if work != folder:
+            replacing.publish_draft(folder, _PRODUCTS)
+
+
+@contextmanager
 def claim(folder: Path, config: Mapping[str, Any], *, resume: bool, overwrite: bool) -> Iterator[None]:
     """Hold the folder for one run. It is sealed as finished only if the block succeeds."""
     import filelock
 
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / _LOCK).open("a"):
+    with (folder / _UNFINISHED).open("a"):
         pass  # Marks the folder as an unfinished run's, also while nobody holds the lock.
     lock = filelock.FileLock(folder / f"{PARTIAL_PREFIX}lock", blocking=False)
     try:
@@ -97,22 +139,25 @@ def claim(folder: Path, config: Mapping[str, Any], *, resume: bool, overwrite: b
         write_text(folder / CONFIG, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
         yield
         write_json(folder / SEAL, {name: _checksum(folder / name) for name in _SEALED})
-        for leftover in (folder / _LOCK, *folder.rglob(f"{PARTIAL_PREFIX}*")):
+        for leftover in (folder / _UNFINISHED, *folder.rglob(f"{PARTIAL_PREFIX}*")):
             leftover.unlink(missing_ok=True)
     finally:
         lock.release()
 
 
 def verify(folder: Path) -> None:
-    """Refuse a folder that is unfinished, or whose model, config or metrics changed since it was sealed."""
+    """Refuse a folder that is unfinished, or whose sealed files have changed."""
     if not folder.is_dir():
         raise InputError(f"There is no run folder at {folder}.")
+    replacing.finish_publishing(folder, _PRODUCTS)
     if not is_finished(folder):
-        if (folder / _LOCK).exists():
+        if (folder / _UNFINISHED).exists():
             raise InputError(f"The run in {folder} is unfinished. Repeat its command with resume=true.")
         raise InputError(f"{folder} is not a whole run folder: it has no {SEAL}.")
     checksums = read_mapping(folder / SEAL)
     for name in _SEALED:
+        if not (name in _REQUIRED or name in checksums):
+            continue
         if not (folder / name).is_file():
             raise InputError(f"The run in {folder} has lost its {name}.")
         if checksums.get(name) != _checksum(folder / name):
@@ -138,4 +183,5 @@ def read_mapping(path: Path) -> dict[str, Any]:
 def _checksum(path: Path) -> str:
     # Text is hashed with its line ends evened out, which git changes between systems.
     content = path.read_bytes()
-    return hashlib.sha256(content if path.name == WEIGHTS else content.replace(b"\r\n", b"\n")).hexdigest()
+    is_text = path.suffix in (".json", ".yaml", ".csv")
+    return hashlib.sha256(content.replace(b"\r\n", b"\n") if is_text else content).hexdigest()
