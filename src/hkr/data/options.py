@@ -31,6 +31,8 @@ class ReadOptions(TableOptions):
     """`pixel_range` is the values of black and white in an array of images."""
 
     pixel_range: tuple[float, float] | None = None
+    allow_out_of_range: bool = False
+    skip_unreadable: bool = False
 
     @pydantic.field_validator("pixel_range")
     @classmethod
