@@ -7,3 +7,4 @@ channels: null  # 1 or 3; null is 1 when the images are grey
 skip_unreadable: false  # true leaves out an unreadable image and names it; false stops at it
 test_fraction: 0.2  # when the data brings no test split
 val_fraction: 0.1  # of the rest, when it brings no validation split
+splitting: auto  # plain draws the splits at random even where samples are copies of each other

@@ -6,3 +6,4 @@ label: null  # the name of the label array, when it is not y, labels or target
 kind: null  # vector, signal or image; null tells them from the shape
 test_fraction: 0.2  # when the data brings no test split
 val_fraction: 0.1  # of the rest, when it brings no validation split
+splitting: auto  # plain draws the splits at random even where samples are copies of each other

@@ -50,7 +50,7 @@ def test_a_table_gets_the_radii_of_the_runs_own_test_rows(cases, tmp_path, capsy
     frame, run = cases
     frame.iloc[:, ::-1].to_csv(tmp_path / "new, é (1).csv", index=False, sep=";", decimal=",")
     result = certify(run, tmp_path / "new, é (1).csv", tmp_path / "out.csv")
-    assert list(result) == ["label", "prediction", "score", "radius", "leeway mass", "leeway ph"]
+    assert list(result) == ["label", "prediction", "score", "radius", "flags", "leeway mass", "leeway ph"]
     tested = pd.DataFrame(read_columns(run / "predictions.csv")).set_index("id")
     assert result.loc[tested.index, ["label", "prediction"]].equals(tested[["label", "prediction"]])
     np.testing.assert_allclose(

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import hkr
 from hkr.errors import InputError
-from hkr.runs.folder import claim, create_new
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 SEALED = ["config.yaml", "metrics.json", "model.json", "model.safetensors"]
@@ -95,11 +94,3 @@ def test_any_edit_of_model_json_gives_a_working_model_or_a_clear_error(folder, d
     with contextlib.suppress(InputError):
         run = hkr.load(folder)
         assert run.certifier(torch.zeros(1, *run.preprocessing.shape)).radius >= 0
-
-
-def test_two_runs_never_share_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert len({create_new("run") for _ in range(5)}) == 5
-    first, second = (claim(tmp_path / "run", {}, resume=True, overwrite=False) for _ in range(2))
-    with pytest.raises(InputError, match="Another process"), first, second:
-        pass

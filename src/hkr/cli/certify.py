@@ -12,13 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 import hkr.data
-from hkr.certificates import Certificate
-from hkr.cli.settings import output_path
+from hkr.cli.output import output_file
 from hkr.data import ReadOptions, Samples, TablePreprocessing
 from hkr.files import write_csv
 from hkr.reports.results import radius_units
 from hkr.reports.text import percent, round_down
 from hkr.runs import Run, load
+from hkr.runs.certifying import FlaggedCertificate, certificate_columns, certify_samples
 from hkr.schema import UserPath
 
 
@@ -34,22 +34,27 @@ class Tally:
     """What the closing lines say, gathered in constant memory."""
 
     samples: int = 0
+    ordinary: int = 0
     radius_sum: float = 0.0
     labelled: int = 0
     correct: int = 0
     foreign: int = 0
 
-    def add(self, samples: Samples, certificate: Certificate) -> None:
-        self.samples += len(samples)
-        self.radius_sum += float(certificate.radius.sum())
+    def add(self, samples: Samples, certificate: FlaggedCertificate) -> None:
+        ordinary = ~(samples.outliers | samples.unreadable)
+        self.samples += int((~samples.unreadable).sum())
+        self.ordinary += int(ordinary.sum())
+        self.radius_sum += float(certificate.radius.numpy()[ordinary].sum())
         if samples.labels is not None and samples.label_names is not None:
             self.labelled += int((samples.labels >= 0).sum())
-            self.correct += int((samples.labels == certificate.prediction.numpy()).sum())
+            self.correct += int(
+                ((samples.labels == certificate.prediction.numpy()) & (samples.labels >= 0)).sum()
+            )
             self.foreign += int(((samples.labels < 0) & (samples.label_names != "")).sum())
 
 
 def run(config: Config) -> None:
-    out = output_path(config.out, "certify", ".csv", config.overwrite)
+    out = output_file(config.out, "certify", ".csv", config.overwrite, inputs=[config.input])
     trained = load(config.run)
     reading = hkr.data.read(config.input, trained.preprocessing, trained.classes, config)
     tally = Tally()
@@ -64,28 +69,29 @@ def run(config: Config) -> None:
     write_csv(
         out, list(first), chain.from_iterable(zip(*c.values(), strict=True) for c in chain([first], rest))
     )
-    print(*_summary(trained, tally), f"Wrote {out}", sep="\n")
+    print(*reading.account(), *_summary(trained, tally), f"Wrote {out}", sep="\n")
 
 
 def _columns(trained: Run, samples: Samples, tally: Tally) -> dict[str, list[Any]]:
-    inputs = samples.inputs()
-    certificate = trained.certifier(inputs)
+    certificate = certify_samples(trained.certifier, samples)
     tally.add(samples, certificate)
-    columns: dict[str, list[Any]] = {"id": list(samples.ids)}
-    if samples.label_names is not None:
-        columns["label"] = samples.label_names.tolist()
-    columns["prediction"] = [trained.classes[index] for index in certificate.prediction.tolist()]
-    columns["score"], columns["radius"] = certificate.score.tolist(), certificate.radius.tolist()
+    columns = certificate_columns(samples, certificate, trained.classes)
     if isinstance(table := trained.preprocessing, TablePreprocessing):
-        leeway = table.leeway(inputs.numpy(), certificate.radius.numpy())
+        leeway = table.leeway(samples.inputs().numpy(), certificate.radius.numpy())
         for feature, cells in zip(table.numeric, np.ma.masked_array(leeway, np.isnan(leeway)).T, strict=True):
             columns[f"leeway {feature.name}"] = cells.tolist()  # None, an empty cell, where masked
     return columns
 
 
 def _summary(trained: Run, tally: Tally) -> Iterator[str]:
-    mean_radius = round_down(tally.radius_sum / tally.samples)
-    yield f"Certified {tally.samples:,} samples. Mean radius, right or wrong: {mean_radius}."
+    mean = (
+        f" Mean radius, right or wrong: {round_down(tally.radius_sum / tally.ordinary)}."
+        if tally.ordinary
+        else ""
+    )
+    yield f"Certified {tally.samples:,} samples.{mean}"
+    if outliers := tally.samples - tally.ordinary:
+        yield f"Samples far outside the training range are in no mean radius: {outliers:,}."
     yield f"Radii: {radius_units(trained.metrics)}."
     if trained.preprocessing.bounds is not None:
         yield f"They hold after conversion to the shape {trained.preprocessing.shape}, not on the files."

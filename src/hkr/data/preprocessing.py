@@ -9,6 +9,7 @@ import pydantic
 from pydantic import PositiveFloat, PositiveInt
 
 from hkr.data import limits
+from hkr.data.ranges import Ranges
 from hkr.data.tables.preprocessing import NumericFeature, TablePreprocessing
 from hkr.schema import Record
 
@@ -24,6 +25,7 @@ class ImagePreprocessing(Record):
     crop: tuple[int, int, int, int] | None = None
     crop_from: tuple[PositiveInt, PositiveInt] | None = None
     channels_last: bool = False
+    ranges: Ranges | None = None
 
     @property
     def units(self) -> str:
@@ -52,6 +54,7 @@ class ArrayPreprocessing(Record):
     mean: tuple[float, ...] = ()
     scale: tuple[PositiveFloat, ...] = ()
     channels_last: bool = False
+    ranges: Ranges | None = None
 
     @property
     def units(self) -> str:

@@ -1,13 +1,15 @@
 """New samples for a trained model, in order and in constant memory."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from hkr.data.arrays.convert import as_batch, converted
-from hkr.data.arrays.files import Part
+from hkr.data.arrays.files import IN_MEMORY, Part
+from hkr.data.flags import Findings
 from hkr.data.images.decode import decode_all
 from hkr.data.inputs import Pictures, Tabular, identify
 from hkr.data.labels import distinct, key, match, some
@@ -23,21 +25,47 @@ Labelled = tuple[np.ndarray, np.ndarray] | None
 
 
 class Reading(Iterator[Samples]):
-    """Chunks of samples. `total` is how many samples there are, when that is known beforehand."""
+    """Chunks of samples. `total` is their number, if known beforehand, and `origin` names their file."""
 
-    def __init__(self, chunks: Iterator[Samples], total: int | None) -> None:
-        self._chunks, self.total = chunks, total
+    def __init__(self, chunks: Iterator[Samples], total: int | None, origin: str = "") -> None:
+        self._chunks, self.total, self.origin = chunks, total, origin
+        self.count, self.findings = 0, Findings()
 
     def __next__(self) -> Samples:
-        return next(self._chunks)
+        samples = next(self._chunks)
+        self.count += len(samples)
+        self.findings.add(samples.findings)
+        return samples
+
+    def account(self) -> list[str]:
+        """Sentences on what has been read so far, and on how much of it is flagged."""
+        lines = [f"Read {self.count:,} samples{self.origin and f' from {self.origin}'}."]
+        if flagged := +self.findings.flagged:
+            lines.append(f"Flagged: {'; '.join(f'{count:,} {cause}' for cause, count in flagged.items())}.")
+        return lines
 
 
 def read(
     raw: Any, preprocessing: Preprocessing, classes: Sequence[str] = (), options: ReadOptions | None = None
 ) -> Reading:
-    """Apply a run's preprocessing to a folder, a file, an array, a data frame or PIL images."""
+    """Apply a run's preprocessing to a folder, a file, an array, a data frame or PIL images.
+
+    The samples are flagged by the training ranges. Input that lies mostly outside them raises an
+    `InputError` after its last chunk, so keep no result before the reading has ended.
+
+    >>> flags = [flag for chunk in read("new.csv", run.preprocessing, run.classes) for flag in chunk.flags]
+    """
     options = options or ReadOptions()
-    return read_identified(identify(raw, options.label), preprocessing, classes, options)
+    plain = read_identified(identify(raw, options.label), preprocessing, classes, options)
+
+    def checked() -> Iterator[Samples]:
+        yield from (samples.compared_with(preprocessing) for samples in plain)
+        if not options.allow_out_of_range:
+            reading.findings.stop_if_out_of_range(preprocessing)
+
+    path = str(raw) if isinstance(raw, str | os.PathLike) else ""
+    reading = Reading(checked(), plain.total, plain.origin or path)
+    return reading
 
 
 def read_identified(
@@ -51,7 +79,7 @@ def read_identified(
             raise InputError(
                 "This model was not trained on grey or colour pixels, so it cannot take image files."
             )
-        return _pictures(given, preprocessing, classes)
+        return _pictures(given, preprocessing, classes, options)
     if isinstance(given, Part):
         if isinstance(preprocessing, TablePreprocessing):
             return _table(
@@ -69,16 +97,30 @@ def read_identified(
 
 
 def _sliced(
-    chunks: Iterator[np.ndarray], ids: np.ndarray, labelled: Labelled, preprocessing: Preprocessing
+    chunks: Iterator[np.ndarray],
+    ids: np.ndarray,
+    labelled: Labelled,
+    preprocessing: Preprocessing,
+    faults: np.ndarray | None = None,
 ) -> Iterator[Samples]:
+    """Each argument has one entry a sample. `faults` may be filled in as the chunks are made."""
     start = 0
     for chunk in chunks:
         rows = slice(start, start := start + len(chunk))
         labels, names = (None, None) if labelled is None else (labelled[0][rows], labelled[1][rows])
-        yield Samples(chunk, labels, ids[rows], bounds=preprocessing.bounds, label_names=names)
+        yield Samples(
+            chunk,
+            labels,
+            ids[rows],
+            bounds=preprocessing.bounds,
+            label_names=names,
+            faults=None if faults is None else faults[rows],
+        )
 
 
-def _pictures(given: Pictures, preprocessing: ImagePreprocessing, classes: Sequence[str]) -> Reading:
+def _pictures(
+    given: Pictures, preprocessing: ImagePreprocessing, classes: Sequence[str], options: ReadOptions
+) -> Reading:
     """An image's label is the first folder above it that is named after a class."""
     labelled = None
     if given.root is not None:
@@ -90,8 +132,10 @@ def _pictures(given: Pictures, preprocessing: ImagePreprocessing, classes: Seque
         ]
         if known.intersection(map(key, names)):
             labelled = match(names, which, classes)
-    chunks = decode_all(given.sources, preprocessing)
-    return Reading(_sliced(chunks, np.array(given.ids, object), labelled, preprocessing), len(given.ids))
+    faults = np.full(len(given.ids), "", object)
+    skipped = (lambda index: faults.put(index, "image")) if options.skip_unreadable else None
+    chunks = decode_all(given.sources, preprocessing, skipped, "skip_unreadable=true flags it and goes on.")
+    return Reading(_sliced(chunks, np.array(given.ids, object), labelled, preprocessing, faults), len(faults))
 
 
 def _array(
@@ -108,8 +152,18 @@ def _array(
         if labels.dtype.kind in "iu" and not any(name.lstrip("-").isdigit() for name in classes):
             names = [classes[int(name)] if 0 <= int(name) < len(classes) else name for name in names]
         labelled = match(names, which, classes)
-    chunks, count = converted(part.x, preprocessing, options.pixel_range), part.x.shape[0]
-    return Reading(_sliced(chunks, ids, labelled, preprocessing), count)
+    array, faults = part.x, None
+    if options.skip_unreadable:
+        array, finite = part.x.with_zeros_for_non_finite()
+        faults = np.where(finite, "", "NaN or infinity").astype(object)
+    chunks = converted(
+        array, preprocessing, options.pixel_range, "skip_unreadable=true flags it and goes on."
+    )
+    return Reading(
+        _sliced(chunks, ids, labelled, preprocessing, faults),
+        len(ids),
+        "" if given.x.name == IN_MEMORY else given.x.name,
+    )
 
 
 def as_frame(given: Part, columns: Sequence[str], label: str | None) -> Any:

@@ -1,6 +1,8 @@
 """Samples that are converted a batch at a time, and the three splits of a data set."""
 
 import copy
+import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hkr.data import limits
+from hkr.data import limits, quantities
+from hkr.data.flags import Findings, Inspection, inspect
 from hkr.data.preprocessing import Preprocessing
 from hkr.errors import InputError
 
 Index = slice | np.ndarray
+
+# The ranges come from an even sample of the training split: about this many values, and within these counts.
+_SURVEYED_VALUES, _SURVEYED_SAMPLES = 4_000_000, (500, 50_000)
 
 
 class Samples:
@@ -22,7 +28,8 @@ class Samples:
 
     `values` are in the network's units or, with `bounds`, unsigned integer pixels that span them.
     `labels` are class indices. Samples from `hkr.data.read` also keep the labels as the user wrote
-    them, in `label_names`, and have the index -1 where that is none of the model's classes.
+    them, in `label_names`, and have the index -1 where that is none of the model's classes. `faults`
+    names what could not be read in each sample, or is ""; the values of such a sample mean nothing.
     """
 
     def __init__(
@@ -33,7 +40,10 @@ class Samples:
         *,
         bounds: tuple[float, float] | None = None,
         label_names: np.ndarray | None = None,
+        faults: np.ndarray | None = None,
     ) -> None:
+        self._faults = faults
+        self._reference: Preprocessing | None = None
         self.labels = None if labels is None else np.asarray(labels, dtype=np.int64)
         self.label_names = label_names
         self._values = values
@@ -52,6 +62,53 @@ class Samples:
     def ids(self) -> Sequence[str]:
         return list(map(str, self._ids.tolist()))
 
+    @property
+    def flags(self) -> np.ndarray:
+        """Text for each sample: "" if it is ordinary, else causes and columns, as in "filled in: age"."""
+        return self._inspection.flags
+
+    @property
+    def outliers(self) -> np.ndarray:
+        """A mask of the samples far outside the training range. Mean radii leave them out."""
+        return self._inspection.outliers
+
+    @property
+    def unreadable(self) -> np.ndarray:
+        """A mask of the samples that `skip_unreadable` let through. They get no prediction or radius."""
+        return np.zeros(len(self), bool) if self._faults is None else self._faults != ""
+
+    @property
+    def findings(self) -> Findings:
+        return self._inspection.findings
+
+    def compared_with(self, preprocessing: Preprocessing) -> "Samples":
+        """The same samples, flagged by the ranges of this preprocessing."""
+        compared = self.subset(slice(None))
+        compared._reference = preprocessing
+        return compared
+
+    @cached_property
+    def _inspection(self) -> Inspection:
+        whole = Inspection(np.full(len(self), "", object), np.zeros(len(self), bool), Findings())
+        if self._reference is not None:
+            faults = whole.flags.copy() if self._faults is None else self._faults
+            for rows in self._chunks():
+                part = inspect(self.inputs(rows).numpy(), self._reference, faults[rows])
+                whole.flags[rows], whole.outliers[rows] = part.flags, part.outliers
+                whole.findings.add(part.findings)
+        return whole
+
+    def digest(self) -> str:
+        """A hash of every value, label and id, in order."""
+        digest = hashlib.sha256(repr((self.ids, np.asarray(self.labels).tolist())).encode())
+        for rows in self._chunks():
+            digest.update(np.asarray(self._values)[self._rows[rows]].tobytes())
+        return digest.hexdigest()
+
+    def _chunks(self) -> Iterator[slice]:
+        step = limits.chunk_rows(math.prod(self._values.shape[1:]))
+        return (slice(start, start + step) for start in range(0, len(self), step))
+
     def inputs(self, index: Index = slice(None)) -> Tensor:
         """A fresh float32 batch in the network's units."""
         batch = np.asarray(self._values)[self._rows[index]].astype(np.float32, order="C", copy=False)
@@ -68,7 +125,9 @@ class Samples:
     def subset(self, index: Index) -> "Samples":
         """The chosen samples, which share this one's data."""
         chosen = copy.copy(self)
-        vars(chosen).pop("ids", None)
+        for cached in ("ids", "_inspection"):
+            vars(chosen).pop(cached, None)
+        chosen._faults = None if self._faults is None else self._faults[index]
         chosen._rows, chosen._ids = self._rows[index], self._ids[index]
         chosen.labels = None if self.labels is None else self.labels[index]
         chosen.label_names = None if self.label_names is None else self.label_names[index]
@@ -97,7 +156,10 @@ class Samples:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Labelled splits. `notes` are sentences for the user, such as which columns were left out."""
+    """Labelled splits. `notes` are sentences for the user, such as which columns were left out.
+
+    A `preprocessing` that has no ranges gets those of the training split, and they flag every split.
+    """
 
     train: Samples
     val: Samples
@@ -119,3 +181,14 @@ class Dataset:
                 raise InputError(f"The {name} split needs labels from 0 to {len(self.classes) - 1}.")
         for index in np.setdiff1d(np.arange(len(self.classes)), np.asarray(self.train.labels)):
             raise InputError(f"The class '{self.classes[index]}' has no training sample.")
+        if getattr(self.preprocessing, "ranges", None) is None:
+            object.__setattr__(self, "preprocessing", self._with_ranges())
+        for name in ("train", "val", "test"):
+            object.__setattr__(self, name, getattr(self, name).compared_with(self.preprocessing))
+
+    def _with_ranges(self) -> Preprocessing:
+        width = math.prod(self.preprocessing.shape)
+        count = int(np.clip(_SURVEYED_VALUES // width, *_SURVEYED_SAMPLES))
+        surveyed = self.train.subset(np.sort(np.random.default_rng(0).permutation(len(self.train))[:count]))
+        batches = (batch.numpy() for batch in surveyed.batches(limits.chunk_rows(width)))
+        return self.preprocessing.model_copy(update={"ranges": quantities.fit(batches, self.preprocessing)})

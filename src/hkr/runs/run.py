@@ -9,14 +9,14 @@ import torch
 from torch import nn
 
 from hkr import data
-from hkr.certificates import Certificate, Certifier
-from hkr.errors import InputError
+from hkr.certificates import Certifier
+from hkr.data import quantities
+from hkr.runs.certifying import FlaggedCertificate, certify_samples
 from hkr.runs.folder import verify
+from hkr.runs.memory import changed_data, require_same_data
 from hkr.runs.model_file import invalid_model, read_model, refuse_newer_format
 from hkr.runs.results import read_results
 from hkr.schema import parse
-
-_SAMPLES_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -31,23 +31,25 @@ class Run:
     metrics: dict[str, Any] = field(repr=False)
     config: dict[str, Any] = field(repr=False)
 
-    def certify(self, raw: Any, **options: Any) -> Certificate:
-        """Certify a folder, image, table or array, given as a path or in memory, as `hkr certify` does."""
+    def certify(self, raw: Any, **options: Any) -> FlaggedCertificate:
+        """Certify a folder, image, table or array, given as a path or in memory, as `hkr certify` does.
+
+        `options` are that command's keys, such as `label`, `allow_out_of_range` and `skip_unreadable`.
+
+        >>> result = hkr.load("outputs/wine").certify("new.csv")
+        >>> result.radius[result.flags == ""].mean()
+        """
         chunks = data.read(raw, self.preprocessing, self.classes, parse(data.ReadOptions, options))
-        return Certificate.join([certify_samples(self.certifier, chunk) for chunk in chunks])
+        return FlaggedCertificate.joined([certify_samples(self.certifier, chunk) for chunk in chunks])
 
     def dataset(self) -> data.Dataset:
-        """The data that the run was trained and tested on, read again from where its config says."""
+        """The run's own three splits, read again from where its config says. Changed data is refused."""
+        advice = "Give samples with input=PATH."
         dataset = data.load(self.config.get("data", {}), trusted=False)
-        if list(dataset.classes) != self.classes or dataset.preprocessing != self.preprocessing:
-            raise InputError(
-                f"The data of {self.path} has changed since the run. Give samples with input=PATH."
-            )
+        require_same_data(self.path, dataset, advice)
+        if list(dataset.classes) != self.classes:
+            raise changed_data(self.path, advice)
         return dataset
-
-
-def certify_samples(certifier: Certifier, samples: data.Samples) -> Certificate:
-    return Certificate.join([certifier(batch) for batch in samples.batches(_SAMPLES_AT_ONCE)])
 
 
 def load(path: str | os.PathLike[str]) -> Run:
@@ -64,5 +66,7 @@ def load(path: str | os.PathLike[str]) -> Run:
     if max(2, certifier.outputs) != len(description.classes):
         raise invalid_model(folder, f"{certifier.outputs} score(s) for {len(description.classes)} classes")
     results = read_results(folder)
-    classes = list(description.classes)
-    return Run(folder, classes, model, certifier, description.preprocessing, results.metrics, results.config)
+    classes, preprocessing = list(description.classes), description.preprocessing
+    if getattr(preprocessing, "ranges", None) is None:
+        preprocessing = preprocessing.model_copy(update={"ranges": quantities.from_moments(preprocessing)})
+    return Run(folder, classes, model, certifier, preprocessing, results.metrics, results.config)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from hkr.data.arrays.files import Array
+from hkr.data.arrays.files import Array, require_finite
 from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing
 from hkr.errors import InputError
 
@@ -15,11 +15,14 @@ ROUNDING = 1e-4  # how far float pixels may stray past their range
 
 
 def converted(
-    array: Array, preprocessing: ImagePreprocessing | ArrayPreprocessing, pixel_range: Range | None = None
+    array: Array,
+    preprocessing: ImagePreprocessing | ArrayPreprocessing,
+    pixel_range: Range | None = None,
+    advice: str = "",
 ) -> Iterator[np.ndarray]:
-    """Chunks as `Samples` takes them: unsigned pixels, or float32 in the network's units."""
+    """Unsigned pixels, or float32 in the network's units. `advice` ends the message for a NaN."""
     if isinstance(preprocessing, ImagePreprocessing) and pixel_range is None:
-        pixel_range = _pixel_range(array, preprocessing.bounds)
+        pixel_range = _pixel_range(array.finite(advice), preprocessing.bounds)
     if preprocessing.bounds is None and len(preprocessing.shape) == 3 and array.dtype == np.uint8:
         raise InputError(
             f"{array.name} holds uint8 pixels, and the model was trained on images in other units: "
@@ -31,8 +34,9 @@ def converted(
             chunk = preprocessing.standardise(chunk)
         elif pixel_range is not None:
             chunk = _pixels(chunk, pixel_range, preprocessing.bounds)
-        yield array.finite(chunk, start)
+        require_finite(chunk, start, array.name, advice)
         start += len(chunk)
+        yield chunk
 
 
 def arranged(array: Array, preprocessing: ImagePreprocessing | ArrayPreprocessing) -> Iterator[np.ndarray]:
@@ -61,7 +65,7 @@ def as_batch(array: Array, shape: tuple[int, ...]) -> Array:
 def extent(arrays: Iterable[Array]) -> tuple[float, float, bool]:
     """The least and greatest value, and whether all are whole numbers."""
     low, high, whole = math.inf, -math.inf, True
-    for chunk in (chunk for array in arrays for chunk in array.finite_chunks()):
+    for chunk in (chunk for array in arrays for chunk in array.finite().chunks()):
         low, high = min(low, float(chunk.min())), max(high, float(chunk.max()))
         whole = whole and (chunk.dtype.kind != "f" or bool((chunk == np.rint(chunk)).all()))
     return low, high, whole

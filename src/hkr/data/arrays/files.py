@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -21,6 +21,7 @@ from hkr.data.splits import SPLIT_NAMES, TRAIN
 from hkr.errors import InputError
 
 SUFFIXES = (".npz", ".npy")
+IN_MEMORY = "The array"
 _ROLES = {
     **dict.fromkeys(("x", "images", "image", "data", "inputs", "features", "signals", "arr_0"), "x"),
     **dict.fromkeys(("y", "labels", "label", "targets", "target", "arr_1"), "y"),
@@ -37,7 +38,7 @@ class Array:
     chunks: Callable[[], Iterator[np.ndarray]]
 
     @classmethod
-    def of(cls, values: np.ndarray, name: str = "The array") -> "Array":
+    def of(cls, values: np.ndarray, name: str = IN_MEMORY) -> "Array":
         step = limits.chunk_rows(math.prod(values.shape[1:]))
         return cls(
             name,
@@ -60,17 +61,35 @@ class Array:
         limits.check(math.prod(self.shape[1:]), limits.SAMPLE_VALUES, f"A sample of {self.name}", "values")
         return self
 
-    def finite_chunks(self) -> Iterator[np.ndarray]:
-        start = 0
-        for chunk in self.chunks():
-            yield self.finite(chunk, start)
-            start += len(chunk)
+    def finite(self, advice: str = "") -> "Array":
+        """This array, whose reading stops at the first sample that is not finite."""
 
-    def finite(self, chunk: np.ndarray, start: int) -> np.ndarray:
-        if chunk.dtype.kind == "f" and not np.isfinite(chunk).all():
-            sample = start + int(np.isfinite(chunk).reshape(len(chunk), -1).all(1).argmin())
-            raise InputError(f"{self.name}: sample {sample} holds NaN or an infinite value.")
-        return chunk
+        def chunks() -> Iterator[np.ndarray]:
+            start = 0
+            for chunk in self.chunks():
+                require_finite(chunk, start, self.name, advice)
+                start += len(chunk)
+                yield chunk
+
+        return replace(self, chunks=chunks)
+
+    def with_zeros_for_non_finite(self) -> tuple["Array", np.ndarray]:
+        """The mended array, and a mask of the samples that were whole."""
+        whole = np.concatenate([_finite_samples(chunk) for chunk in self.chunks()])
+        return replace(
+            self, chunks=lambda: (np.nan_to_num(c, posinf=0, neginf=0) for c in self.chunks())
+        ), whole
+
+
+def require_finite(chunk: np.ndarray, start: int, name: str, advice: str = "") -> None:
+    if chunk.dtype.kind == "f" and not (finite := _finite_samples(chunk)).all():
+        raise InputError(
+            f"{name}: sample {start + finite.argmin()} holds NaN or an infinite value. {advice}".strip()
+        )
+
+
+def _finite_samples(chunk: np.ndarray) -> np.ndarray:
+    return np.asarray(np.isfinite(chunk).reshape(len(chunk), -1).all(1))
 
 
 @dataclass(frozen=True)

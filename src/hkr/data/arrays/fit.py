@@ -31,10 +31,9 @@ def fit_arrays(
     plain = ArrayPreprocessing(shape=shape, channels_last=channels_last)
     moments, start = Moments(shape[0]), 0
     for array in arrays:
-        first = start
-        for chunk in arranged(array, plain):
+        for chunk in arranged(array.finite(), plain):
             rows = slice(None) if training is None else training[start : start + len(chunk)]
-            moments.add(np.moveaxis(array.finite(chunk, start - first)[rows], 1, -1).reshape(-1, shape[0]))
+            moments.add(np.moveaxis(chunk[rows], 1, -1).reshape(-1, shape[0]))
             start += len(chunk)
     statistics = {"mean": tuple(moments.mean.tolist()), "scale": tuple(moments.scale.tolist())}
     return plain.model_copy(update=statistics), None

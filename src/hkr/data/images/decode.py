@@ -78,18 +78,20 @@ def decode_all(
     sources: Sequence[ImageSource],
     preprocessing: ImagePreprocessing,
     skipped: Callable[[int], None] | None = None,
+    advice: str = "",
 ) -> Iterator[np.ndarray]:
-    """The images in order, in chunks. One that cannot be read is an error, or is reported to `skipped`."""
+    """The images in order, in chunks. An unreadable one is an error, or is blank and told to `skipped`."""
 
     def decode_run(indices: range) -> list[np.ndarray]:
         decoded = []
         for index in indices:
             try:
                 decoded.append(decode(sources[index], preprocessing))
-            except InputError:
+            except InputError as error:
                 if skipped is None:
-                    raise
+                    raise InputError(f"{error} {advice}".strip()) from None
                 skipped(index)
+                decoded.append(np.zeros(preprocessing.shape, f"u{preprocessing.bits // 8}"))
         return decoded
 
     # Threads are enough: Pillow releases the interpreter while it decodes and resizes.
@@ -101,8 +103,7 @@ def decode_all(
             with _quiet():
                 share = len(chunk) if _is_tiny(sources[start]) else -(-len(chunk) // threads)
                 runs = list(pool.map(decode_run, [chunk[i : i + share] for i in range(0, len(chunk), share)]))
-            if any(runs):
-                yield np.stack([pixels for run in runs for pixels in run])
+            yield np.stack([pixels for run in runs for pixels in run])
 
 
 def _is_tiny(source: ImageSource) -> bool:

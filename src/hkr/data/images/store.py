@@ -18,8 +18,9 @@ def stored_pixels(
     sources: Sequence[ImageSource],
     preprocessing: ImagePreprocessing,
     skip_unreadable: bool = False,
+    advice: str = "",
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mapped pixels, and a mask of the sources that they come from."""
+    """The mapped pixels, and a mask of the images that could be read."""
     readable = np.ones(len(sources), bool)
 
     def skip(index: int) -> None:
@@ -30,7 +31,7 @@ def stored_pixels(
         with tqdm(
             total=len(sources), desc="Decoding images", unit=" images", disable=None, leave=False
         ) as bar:
-            for chunk in decode_all(sources, preprocessing, skip if skip_unreadable else None):
+            for chunk in decode_all(sources, preprocessing, skip if skip_unreadable else None, advice):
                 bar.update(len(chunk))
                 yield chunk
 

@@ -31,7 +31,12 @@ class Folder(SplitSource):
         files = [f"{self.path}/{name}" for name in names]
         preprocessing = decode.fit(files, self.size, self.channels)
         pixels, readable = stored_pixels(
-            self.path, cache.fingerprint(files), files, preprocessing, self.skip_unreadable
+            self.path,
+            cache.fingerprint(files),
+            files,
+            preprocessing,
+            self.skip_unreadable,
+            "data.skip_unreadable=true leaves it out.",
         )
         ids = np.array([printable(name) for name in names], object)
         if not readable.all():
@@ -40,7 +45,7 @@ class Folder(SplitSource):
             )
         channels, height, width = preprocessing.shape
         notes.append(f"Images are read as {height}x{width} {'grey' if channels == 1 else 'colour'} pixels.")
-        samples = Samples(pixels, labels[readable], ids[readable], bounds=preprocessing.bounds)
+        samples = Samples(pixels, labels, ids, bounds=preprocessing.bounds).subset(readable)
         (train, val, test), split_notes = self.split(labels[readable], classes, np.array(given)[readable])
         splits = samples.subset(train), samples.subset(val), samples.subset(test)
         return Dataset(*splits, classes, preprocessing, (*notes, *split_notes))

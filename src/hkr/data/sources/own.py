@@ -1,50 +1,68 @@
 """What the sources of users' data share: they make the splits that the data does not bring."""
 
-import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import pydantic
 
-from hkr.data.labels import some
+from hkr.data import splits
+from hkr.data.copies import Copies
 from hkr.data.sources import Source
-from hkr.data.splits import TEST, TRAIN, VAL, hold_out
 from hkr.errors import InputError
 
 Fraction = Annotated[float, pydantic.Field(gt=0, lt=1)]
 
 
 class SplitSource(Source):
+    """`splitting="plain"` draws within each class, whatever groups, times and copies the data has."""
+
     test_fraction: Fraction = 0.2
     val_fraction: Fraction = 0.1
+    splitting: Literal["auto", "plain"] = "auto"
 
     def split(
-        self, labels: np.ndarray, classes: Sequence[str], given: np.ndarray | None = None
+        self,
+        labels: np.ndarray,
+        classes: Sequence[str],
+        given: np.ndarray | None = None,
+        groups: splits.Column | None = None,
+        times: splits.Column | None = None,
+        copies: Copies | None = None,
     ) -> tuple[list[np.ndarray], list[str]]:
-        """The training, validation and test indices, and notes. `given` marks the data's own splits."""
-        given = np.full(len(labels), TRAIN) if given is None else given
-        train, val, test = (np.flatnonzero((given == part) & (labels >= 0)) for part in (TRAIN, VAL, TEST))
-        notes = []
-        if unlabelled := int((labels < 0).sum()):
-            notes.append(f"Samples without a label were left out: {unlabelled:,} in all.")
-        if len(classes) < 2 or not len(train):
-            raise InputError("Training needs samples of two classes or more.")
-        if len(classes) > len(labels) / 2:
+        """`hkr.data.splits.split` with this source's settings."""
+        if len(classes) > max(1, len(labels) / 2):
             raise InputError(
-                f"{len(labels):,} samples have {len(classes):,} different labels: these are not classes."
+                f"{len(labels):,} samples have {len(classes):,} different labels: these are not classes, "
+                "but names or measurements."
             )
-        if len(val) and not len(test):
-            val, test = test, val
-            notes.append("The data has no test split, so its validation split is the test split.")
-        if not len(test):
-            train, test = self._carve(train, labels, self.test_fraction)
-        if not len(val):
-            train, val = self._carve(train, labels, self.val_fraction)
-        if untested := [classes[index] for index in np.setdiff1d(labels[train], labels[test])]:
-            notes.append(f"These classes have no test sample: {some(untested)}.")
-        return [train, val, test], notes
+        if self.splitting == "plain":
+            groups = times = copies = None
+        return splits.split(
+            labels,
+            classes,
+            given=given,
+            groups=groups,
+            times=times,
+            copies=copies.sets() if copies else None,
+            test_fraction=self.test_fraction,
+            val_fraction=self.val_fraction,
+            seed=self.seed,
+        )
 
-    def _carve(self, pool: np.ndarray, labels: np.ndarray, fraction: float) -> tuple[np.ndarray, np.ndarray]:
-        kept, held = hold_out(labels[pool], math.ceil(len(pool) * fraction), self.seed)
-        return pool[kept], pool[held]
+
+def refuse_measurement(labels: np.ndarray, classes: Sequence[str], advice: str) -> None:
+    """Refuse labels such as prices. `advice` says how to mark numbers that are classes after all."""
+    try:
+        numbers = np.array([name.replace(",", ".") for name in classes], np.float64)
+    except ValueError:
+        return
+    if len(classes) <= 20:
+        return
+    sizes = np.bincount(labels[labels >= 0])
+    numbered = (numbers % 1 == 0).all() and 0 <= numbers.min() <= 1 and numbers.max() < 1.1 * len(classes)
+    if (sizes < 5).mean() > (0.5 if numbered else 0.25) or (len(classes) > 50 and not numbered):
+        raise InputError(
+            f"The labels are {len(classes):,} different numbers from {numbers.min():g} to {numbers.max():g}: "
+            f"a measurement, not classes. Sort them into a few bands first. If they are classes, {advice}."
+        )

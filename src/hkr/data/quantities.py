@@ -1,0 +1,103 @@
+"""The quantities by which a sample is compared with the training data, measured on network inputs."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Preprocessing
+from hkr.data.ranges import Ranges, fit_ranges, ranges_from_moments
+from hkr.data.tables.preprocessing import TablePreprocessing
+
+_OF_A_SIGNAL = ("mean", "spread", "lowest value", "highest value")
+_OF_AN_IMAGE = ("brightness", "contrast", "border brightness")
+
+
+def names(preprocessing: Preprocessing) -> list[str]:
+    """A table's numeric columns, a vector's features, or a few statistics of each channel."""
+    if isinstance(preprocessing, TablePreprocessing):
+        return [feature.name for feature in preprocessing.numeric]
+    count, *sides = preprocessing.shape
+    if not sides:
+        return [f"feature {index}" for index in range(count)]
+    channels = [f" of channel {index}" for index in range(count)] if count > 1 else [""]
+    statistics = _OF_A_SIGNAL if len(sides) == 1 else _OF_AN_IMAGE
+    return [statistic + channel for statistic in statistics for channel in channels]
+
+
+def measure(inputs: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
+    """(N, quantities) in the user's units, with NaN for an empty cell. Pixels run from 0 to 1."""
+    offset, scale = _units(preprocessing)
+    if isinstance(preprocessing, TablePreprocessing):
+        cells = np.where(preprocessing.observed(inputs), inputs[:, : len(scale)], np.nan)
+        return _restored(cells, offset, scale)
+    if inputs.ndim == 2:
+        return _restored(inputs, offset, scale)
+    flat = inputs.reshape(*inputs.shape[:2], -1)
+    if inputs.ndim == 3:
+        others = [flat.min(2), flat.max(2)]
+    else:
+        sides = inputs[..., 0], inputs[..., -1], inputs[..., 0, :], inputs[..., -1, :]
+        others = [np.concatenate(sides, 2).mean(2)]
+    with np.errstate(over="ignore"):
+        # Never 0, so that a blank sample counts as squeezed.
+        mean, spread = flat.mean(2), (flat.std(2) + 1e-9) * scale
+    return np.hstack([_restored(mean, offset, scale), spread, *(_restored(o, offset, scale) for o in others)])
+
+
+def unknown_categories(inputs: np.ndarray, table: TablePreprocessing) -> np.ndarray:
+    """A mask (N, categorical columns) of the cells that are none of the model's categories."""
+    known = [inputs[:, part].any(1) for part in table.category_slices()]
+    return ~np.array(known, bool).reshape(len(known), len(inputs)).T
+
+
+def fit(batches: Iterable[np.ndarray], preprocessing: Preprocessing) -> Ranges:
+    """The ranges of these training inputs."""
+    if isinstance(preprocessing, TablePreprocessing):
+        inputs = np.vstack(list(batches))
+        shares = zip(
+            preprocessing.categorical, unknown_categories(inputs, preprocessing).mean(0), strict=True
+        )
+        open_ended = tuple(feature.name for feature, share in shares if share > 0.2)
+        return fit_ranges(measure(inputs, preprocessing)).model_copy(update={"open_ended": open_ended})
+    values = np.vstack([measure(batch, preprocessing) for batch in batches])
+    if len(preprocessing.shape) == 1:
+        return fit_ranges(values)
+    # A statistic may be the same in every sample. It can still move by as much as a sample's own values do.
+    channels = preprocessing.shape[0]
+    spread = np.median(values[:, channels : 2 * channels], axis=0)
+    return fit_ranges(values, np.tile(spread, values.shape[1] // channels) / 2)
+
+
+def from_moments(preprocessing: Preprocessing) -> Ranges | None:
+    """What the means and scales allow, for a run that stored no ranges."""
+    if isinstance(preprocessing, ImagePreprocessing):
+        return None
+    mean, scale = _units(preprocessing)
+    scale = np.where(scale == 1, np.inf, scale)  # the mark of a constant feature, or of no standardising
+    if len(preprocessing.shape) == 1:
+        return ranges_from_moments(mean, scale)
+    # Only a channel's mean and spread are known to lie near its moments.
+    unknown = len(names(preprocessing)) - 2 * len(mean)
+    typical_spread = np.where(np.isinf(scale), 0, scale)
+    return ranges_from_moments(
+        np.concatenate([mean, typical_spread, np.zeros(unknown)]),
+        np.concatenate([scale, scale, np.full(unknown, np.inf)]),
+    )
+
+
+def _units(preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray]:
+    """The offset and scale that lead from a network input back to the user's value."""
+    if isinstance(preprocessing, TablePreprocessing):
+        features = preprocessing.numeric
+        return np.array([f.mean for f in features]), np.array([f.scale for f in features])
+    if isinstance(preprocessing, ArrayPreprocessing) and preprocessing.scale:
+        return np.array(preprocessing.mean), np.array(preprocessing.scale)
+    low, high = preprocessing.bounds or (0, 1)
+    ones = np.ones(preprocessing.shape[0])
+    return ones * -low / (high - low), ones / (high - low)
+
+
+def _restored(inputs: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    values = offset + scale * inputs
+    values[np.abs(values) <= 2.0**-22 * np.abs(offset)] = 0  # what float32 left of an exact 0
+    return values

@@ -1,0 +1,112 @@
+"""What ordinary values look like: two fences around each measured quantity of the training samples."""
+
+from typing import Self
+
+import numpy as np
+import pydantic
+
+from hkr.schema import Record
+
+# Codes for a gap, such as -99 and -999, are far out wherever training saw no negative value.
+GAP_CODE = -99.0
+# With fewer values than this off its median, a quantity shows too little of its spread.
+FEW = 10
+_UNBOUNDED = 1e300
+
+
+class Fence(Record):
+    """One number a quantity. Outside is below `low`, above `high`, or nearer to 0 than `smallest` but not 0.
+
+    `smallest` finds values in too large a unit, which are squeezed near 0 and may lie between the ends.
+    """
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    smallest: tuple[float, ...]
+
+    @classmethod
+    def of(cls, low: np.ndarray, high: np.ndarray, smallest: np.ndarray) -> Self:
+        ends = np.clip([low, high, smallest], -_UNBOUNDED, _UNBOUNDED).tolist()
+        return cls(low=ends[0], high=ends[1], smallest=ends[2])
+
+    def outside(self, values: np.ndarray) -> np.ndarray:
+        """A mask of `values` (N, quantities). NaN is inside."""
+        squeezed = (np.abs(values) < self.smallest) & (values != 0)
+        return (values < self.low) | (values > self.high) | squeezed
+
+
+class Ranges(Record):
+    """One sample past `far` is an outlier. An input that lies mostly past `usual` is out of range."""
+
+    far: Fence
+    usual: Fence
+    # Columns in which many training rows held a category too rare to keep, so that new ones are no surprise.
+    open_ended: tuple[str, ...] = ()
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if len({len(ends) for fence in (self.far, self.usual) for _, ends in fence}) > 1:
+            raise ValueError("the fences must have one length.")
+        return self
+
+
+def fit_ranges(values: np.ndarray, slack: np.ndarray | float = 0.0) -> Ranges:
+    """From training values (N, quantities), with NaN for a gap. No fence is nearer to them than `slack`."""
+    columns = [np.sort(column[~np.isnan(column)]) for column in values.T]
+    fences = np.array([_fences(column) for column in columns]).reshape(-1, 2, 3)
+    # A pixel that is nearly always dark may take any value that the other pixels take.
+    if sparse := [index for index, column in enumerate(columns) if _is_sparse(column)]:
+        seen = np.nan_to_num(values)
+        borrowed = np.where(np.broadcast_to(slack, len(columns))[sparse] > 0, 0, np.ptp(seen))
+        fences[sparse, 0, :2] += borrowed[:, None] * [-1, 1]
+    (far_low, far_high, far_smallest), (low, high, smallest) = fences.transpose(1, 2, 0)
+    far_low, far_high = np.minimum(far_low, low) - slack, np.maximum(far_high, high) + slack
+    never_negative = ~(values < 0).any(0)
+    far_low = np.where(never_negative, np.maximum(far_low, np.nextafter(GAP_CODE, 0)), far_low)
+    return Ranges(
+        far=Fence.of(far_low, far_high, far_smallest),
+        usual=Fence.of(np.maximum(low - slack, far_low), high + slack, np.maximum(smallest, far_smallest)),
+    )
+
+
+def ranges_from_moments(mean: np.ndarray, scale: np.ndarray) -> Ranges:
+    """For a run that stored only means and standard deviations. Wide, since its tails are not known."""
+    smallest = np.where(scale < 2 * np.abs(mean), np.abs(mean) / 50, 0)
+    return Ranges(
+        far=Fence.of(mean - 15 * scale, mean + 15 * scale, np.where(scale < np.abs(mean) / 3, smallest, 0)),
+        usual=Fence.of(mean - 4 * scale, mean + 4 * scale, smallest),
+    )
+
+
+def _is_sparse(ordered: np.ndarray) -> bool:
+    off_median = np.count_nonzero(ordered != ordered[len(ordered) // 2]) if len(ordered) else 0
+    return off_median < max(FEW, len(ordered) / 100) and off_median < len(ordered) / 4
+
+
+def _fences(ordered: np.ndarray) -> list[tuple[float, float, float]]:
+    """Low, high and smallest of the far fence, then of the usual one."""
+    if not len(ordered):
+        return [(-np.inf, np.inf, 0)] * 2
+    sizes = np.sort(np.abs(ordered[ordered != 0]))
+    far_smallest = smallest = 0.0
+    if len(sizes) >= FEW:
+        far_smallest = np.exp(-_far_end(-np.log(sizes[::-1]))) / 4
+        smallest = min(sizes[len(sizes) // 100] / 2, sizes[len(sizes) // 2] / 8)
+    # The ends of the middle 98 %: a few wrong cells in the training data must not blind the check.
+    low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
+    margin = (high - low) * (0.4 + FEW / len(ordered))
+    far = (-_far_end(-ordered[::-1]), _far_end(ordered), far_smallest)
+    return [far, (low - margin, high + margin, smallest)]
+
+
+def _far_end(ordered: np.ndarray) -> float:
+    """Where the upper tail may reach: the faster it grew in training, the further it goes on."""
+    middle = ordered[len(ordered) // 2]
+    tail = ordered[ordered > middle] - middle
+    if not len(tail):
+        return float(middle)
+    # One wrong cell among the training values would otherwise set the end.
+    if len(tail) >= 5 * FEW and tail[-1] > 10 * tail[-2]:
+        tail = tail[:-1]
+    growth = np.clip(tail[-1] / tail[len(tail) * 4 // 5], 2, 10)
+    return float(middle + tail[-1] * growth * (1 + FEW / len(tail)))
