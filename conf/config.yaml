@@ -41,7 +41,7 @@ model:
   schedule: linear  # linear, one_cycle or constant
   batch_size: auto  # over all processes together
   balance: true  # every batch holds the classes in equal parts
-  stop_on: null  # keep the best validated weights: val_balanced_accuracy, val_certified_accuracy, val_radius
+  keep_best: null  # keep the best validated weights: val_balanced_accuracy, val_certified_accuracy, val_radius
 
 augment:  # images only
   shift: 0  # pixels

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hkr.nn.plain import leaves
+from hkr.nn.head import find_head
 
 
 class HingeKRLoss(nn.Module):
@@ -37,16 +37,24 @@ class HingeKRLoss(nn.Module):
         return self.per_sample(scores, y, head) @ class_weights(y, max(2, scores.shape[1])).to(scores.dtype)
 
     def per_sample(
-        self, scores: Tensor, y: Tensor, head: Tensor | None = None, scale: Tensor | float = 1.0
+        self,
+        scores: Tensor,
+        y: Tensor,
+        head: Tensor | None = None,
+        scale: Tensor | float = 1.0,
+        kr_weight: Tensor | float = 1.0,
     ) -> Tensor:
-        """Each sample's term, from scores (N, outputs) and class indices, with its margin times `scale`."""
+        """Each sample's term, from scores (N, outputs) and class indices (N,).
+
+        `scale` multiplies the margin and `kr_weight` the KR term; each is a number or has the shape (N,).
+        """
         temperature = self.temperature
         if temperature is None:
             temperature = 0.0 if scores.shape[1] == 1 else self.margin / 8
         margins = signed_margins(scores, y, head, temperature)
         shortfall = self.margin * scale - margins
         hinge = F.softplus(shortfall, beta=1 / temperature) if temperature else F.relu(shortfall)
-        return hinge if self.lam == math.inf else self.lam * hinge - 2 * margins
+        return hinge if self.lam == math.inf else self.lam * hinge - 2 * kr_weight * margins
 
     def extra_repr(self) -> str:
         return f"lam={self.lam}, margin={self.margin}, temperature={self.temperature}"
@@ -104,15 +112,14 @@ def kr_estimate(scores: Tensor, y: Tensor) -> float:
 @torch.no_grad()
 def centre(network: nn.Module, x: Tensor, y: Tensor) -> None:
     """Shift the last bias so that the two classes' mean scores are opposite: the classifier of Eq. 2."""
-    centre_on_scores(network, network(x), y)
+    centre_on_scores(find_head(network, x[:2]), network(x), y)
 
 
 @torch.no_grad()
-def centre_on_scores(network: nn.Module, scores: Tensor, y: Tensor) -> None:
-    *_, head = leaves(network)
+def centre_on_scores(head: nn.Linear | None, scores: Tensor, y: Tensor) -> None:
     scores = _as_columns(scores, y)
     y = class_indices(y, 1).reshape(-1)
-    if not isinstance(head, nn.Linear) or head.bias is None or scores.shape[1] != 1 or len(y.unique()) != 2:
+    if head is None or head.bias is None or scores.shape[1] != 1 or len(y.unique()) != 2:
         raise ValueError("centring needs both classes, and a last Linear layer with one score and a bias")
     head.bias.sub_((scores[:, 0] @ class_weights(y, 2).to(scores)).to(head.bias))
 

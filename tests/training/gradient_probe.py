@@ -10,8 +10,8 @@ import torch
 import hkr
 from hkr.cli.settings import compose
 from hkr.data import ArrayPreprocessing, Dataset, Samples
+from hkr.fit.auto import resolve_auto
 from hkr.schema import parse
-from hkr.training.auto import resolve_auto
 from hkr.training.config import TrainConfig
 from hkr.training.fit import Training
 

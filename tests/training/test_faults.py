@@ -13,7 +13,7 @@ import torch
 import hkr
 from hkr.errors import InputError
 from hkr.files import read_columns
-from hkr.training.measurements import CertifiedAccuracy
+from hkr.training.metrics import CertifiedAccuracy
 
 JOB = (
     "model.layers=P-P-D16-D16",
@@ -85,7 +85,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(train_run, interrupt, tmp_
         "checkpoint_seconds=0",
         "model.lam=0",
     )
-    job += ("adversary=l2", "adversary.steps=1", "model.stop_on=val_radius", "evaluation.validations=3")
+    job += ("adversary=l2", "adversary.steps=1", "model.keep_best=val_radius", "evaluation.validations=3")
     interrupt(os, "fsync", write, *job, f"out={tmp_path}")
     with pytest.raises(InputError, match="unfinished"):
         hkr.load(tmp_path)
@@ -99,7 +99,7 @@ def test_resuming_refuses_other_settings_other_data_and_a_bad_checkpoint(
     x, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 2
     np.savez("data.npz", x=x, y=y)
     job = ("data=npz", "data.path=data.npz", "model.margin=1", "trainer.max_epochs=2", "out=null")
-    interrupt(CertifiedAccuracy, "on_test_assessed", 1, *job)
+    interrupt(CertifiedAccuracy, "on_test_certified", 1, *job)
     [folder] = (tmp_path / "outputs").iterdir()
     with pytest.raises(InputError, match="unfinished run. Add resume=true"):
         train_run(*job, f"out={folder}")

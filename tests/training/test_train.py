@@ -91,7 +91,7 @@ def test_divergence_stops_with_the_cause_and_leaves_no_finished_run(train_run, t
         hkr.load(tmp_path)
 
 
-def test_stop_on_keeps_the_best_validated_weights(train_run):
+def test_keep_best_keeps_the_best_validated_weights(train_run):
     folder = train_run(
         *(
             "data=two_moons",
@@ -100,7 +100,7 @@ def test_stop_on_keeps_the_best_validated_weights(train_run):
             "model.schedule=constant",
             "trainer.max_epochs=8",
         ),
-        *("model.stop_on=val_radius", "evaluation.validations=8"),
+        *("model.keep_best=val_radius", "evaluation.validations=8"),
     )
     run, curve = hkr.load(folder), [float(v) for v in read_columns(folder / "history.csv")["val_radius"]]
     val = run.dataset().val

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score
 from torch import nn
 
 from hkr.data import Dataset, Samples
-from hkr.training.assessment import capped_by_class
+from hkr.fit.certified import capped_by_class
 
 _MAX_VALUES = 1 << 23
 _CROSS_VALIDATED_UP_TO = 1 << 17

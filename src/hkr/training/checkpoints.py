@@ -13,7 +13,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from hkr.data import Dataset
 from hkr.errors import InputError
 from hkr.files import atomic_path
-from hkr.training.schedule import is_last_epoch
+from hkr.training.validation import is_last_epoch
 
 
 class LastCheckpoint(pl.callbacks.Checkpoint):

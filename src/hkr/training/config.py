@@ -1,115 +1,58 @@
-"""The types of the training config. Defaults and meanings are in conf/."""
+"""The whole config of `hkr train`: what is learned, and where and how the job runs."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import pydantic
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from hkr.nn.architecture import Activation
-from hkr.nn.conv import Factor
-from hkr.schema import OddSize, Record, UserPath
-
-Auto = Literal["auto"]
-Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
-
-
-class ModelConfig(Record):
-    name: str
-    loss: Literal["cross_entropy", "hinge_kr"]
-    family: Literal["mlp", "cnn"]
-    layers: str
-    network: str | None
-    embedding: Annotated[int, pydantic.Field(ge=1, le=1024)] | None
-    constraint: Literal["orthogonal", "bjorck", "spectral", "none"]
-    bjorck_steps: Annotated[int, pydantic.Field(ge=0, le=100)]
-    conv_factor: Factor
-    activation: Activation
-    conv_activation: Activation | None
-    init: Literal["random", "data"]
-    lam: Annotated[float, pydantic.Field(ge=0, allow_inf_nan=True)] | Auto
-    margin: NonNegativeFloat | Auto
-    rare_margin: Fraction | Auto
-    margin_warmup: Fraction
-    temperature: NonNegativeFloat | None
-    optimizer: Literal["muon", "adam"]
-    lr: PositiveFloat
-    momentum: Annotated[float, pydantic.Field(ge=0, lt=1)]
-    weight_decay: NonNegativeFloat
-    schedule: Literal["linear", "one_cycle", "constant"]
-    batch_size: PositiveInt | Auto
-    balance: bool
-    stop_on: Literal["val_balanced_accuracy", "val_certified_accuracy", "val_radius"] | None
-
-
-class AugmentConfig(Record):
-    shift: NonNegativeFloat
-    rotate: NonNegativeFloat
-    zoom: Annotated[float, pydantic.Field(ge=0, lt=1)]
-    flip: bool
-    jitter: Fraction
-    splice: Fraction
-
-
-class AdversaryConfig(Record):
-    name: Literal["none", "l2", "linf", "wasserstein"]
-    eps: NonNegativeFloat = 0
-    steps: PositiveInt = 1
-    warmup: Fraction = 0
-    window: OddSize = 5
-    step_size: PositiveFloat | None = None
+from hkr.fit.config import EpochsConfig, FitConfig, ValidationConfig, setting
+from hkr.schema import Record, UserPath
 
 
 class LoggerConfig(Record):
-    name: Literal["csv", "wandb"]
+    name: Literal["csv", "wandb"] = "csv"
     project: str = "hkr"
     entity: str | None = None
-    offline: bool = False
-    save_dir: UserPath | None = None
+    offline: bool = setting(False, "true keeps everything on this machine, for `wandb sync` later")
+    save_dir: UserPath | None = setting(None, "where the wandb/ folder goes; null is outputs/")
 
 
-class EvaluationConfig(Record):
-    validations: NonNegativeInt
-    validation_samples: PositiveInt
-    attack_samples: NonNegativeInt
-    attack_validation: bool
-    wasserstein: bool
-    baseline: bool
-    report: bool
-    radii: list[PositiveFloat]
+class EvaluationConfig(ValidationConfig):
+    attack_samples: NonNegativeInt = setting(500, "test samples for DeepFool; 0 is none")
+    attack_validation: bool = setting(False, "DeepFool at each validation too")
+    wasserstein: bool = setting(True, "the exact W1 between two classes")
+    baseline: bool = setting(True, "logistic regression")
+    report: bool = True
 
 
-class TrainerConfig(Record):
+class TrainerConfig(EpochsConfig):
     """Any further key goes to Lightning's `Trainer` as it is."""
 
     model_config = pydantic.ConfigDict(extra="allow")
 
-    max_epochs: PositiveInt | Auto
-    accelerator: str
-    devices: PositiveInt | list[NonNegativeInt] | Literal["auto", -1]
-    num_nodes: PositiveInt
-    strategy: str
-    precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed"]
-    enable_progress_bar: bool
-    check_val_every_n_epoch: PositiveInt | None = None
+    accelerator: str = "auto"
+    devices: PositiveInt | list[NonNegativeInt] | Literal["auto", -1] = 1
+    num_nodes: PositiveInt = 1
+    strategy: str = "auto"
+    precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed"] = setting(
+        "auto", "of training alone; auto is bf16-mixed where that is faster"
+    )
+    enable_progress_bar: bool = True
 
 
-class TrainConfig(Record):
-    seed: Annotated[int, pydantic.Field(ge=0, lt=2**32)]
+class TrainConfig(FitConfig):
+    trainer: TrainerConfig = Field(default_factory=TrainerConfig)
+    evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)
+    logger: LoggerConfig = Field(default_factory=LoggerConfig)
+    data: dict[str, Any] = {}
+    recipe: str = "best"
+    threads: PositiveInt | None = setting(None, "for torch on the CPU; null leaves its default")
+    cuda_graphs: bool = setting(False, "replay the training step on one GPU; see docs/training.md")
+    checkpoint_seconds: NonNegativeFloat = setting(30.0, "the least time between two checkpoints")
     # A run folder's config.yaml leaves these three out, and repeats the run as it is.
-    out: UserPath | None = None
-    resume: bool = False
-    overwrite: bool = False
-    threads: PositiveInt | None
-    cuda_graphs: bool = False
-    checkpoint_seconds: NonNegativeFloat
-    recipe: str
-    data: dict[str, Any]
-    model: ModelConfig
-    augment: AugmentConfig
-    adversary: AdversaryConfig
-    trainer: TrainerConfig
-    logger: LoggerConfig
-    evaluation: EvaluationConfig
+    out: UserPath | None = setting(None, "the run folder; null is a new one under outputs/")
+    resume: bool = setting(False, "continue an unfinished run that has the same settings")
+    overwrite: bool = setting(False, "replace the run in `out`")
 
     @pydantic.model_validator(mode="after")
     def _one_way_to_reuse_a_folder(self) -> Self:

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from hkr.data import Dataset
-from hkr.training.assessment import Assessment, capped_by_class
+from hkr.fit.certified import CertifiedSamples, capped_by_class
 from hkr.training.config import EvaluationConfig
-from hkr.training.measurements import Measurement, Tables
+from hkr.training.metrics import Metric, Tables
 from hkr.transport.images import WASSERSTEIN_UNITS
 
 _GRID = 150
@@ -17,7 +17,7 @@ _POINTS_A_CLASS = 1000
 
 
 def evaluate(
-    test: Assessment, dataset: Dataset, settings: EvaluationConfig, measurements: Sequence[Measurement]
+    test: CertifiedSamples, dataset: Dataset, settings: EvaluationConfig, callbacks: Sequence[Metric]
 ) -> tuple[dict[str, Any], Tables]:
     """The content of metrics.json, and the columns of each CSV file."""
     norm, units = test.certifier.norm, dataset.preprocessing.units
@@ -32,8 +32,8 @@ def evaluate(
         "notes": list(dataset.notes),
     }
     tables = {"predictions": test.predictions(dataset.classes)}
-    for measurement in measurements:
-        metrics.update(measurement.on_test_assessed(test, tables))
+    for callback in callbacks:
+        metrics.update(callback.on_test_certified(test, tables))
     if metrics.get("wasserstein_samples", len(test.samples)) < len(test.samples):
         metrics["notes"].append(
             f"KR and W1 are those of a subsample of {metrics['wasserstein_samples']:,} test samples."
@@ -44,7 +44,7 @@ def evaluate(
         from hkr.training.baseline import fit_baseline
 
         linear, fitted_on = fit_baseline(dataset)
-        baseline = Assessment.of(linear, dataset.preprocessing.shape, test.samples)
+        baseline = CertifiedSamples.of(linear, dataset.preprocessing.shape, test.samples)
         metrics.update(baseline=baseline.summary(), baseline_units=units)
         tables["baseline"] = baseline.predictions(dataset.classes)
         if fitted_on < len(dataset.train):
@@ -56,7 +56,7 @@ def evaluate(
     return metrics, tables
 
 
-def _per_class(test: Assessment, classes: Sequence[str]) -> list[dict[str, Any]]:
+def _per_class(test: CertifiedSamples, classes: Sequence[str]) -> list[dict[str, Any]]:
     counts, radii = np.bincount(test.labels), test.class_means(test.radii)
     return [
         {
@@ -69,7 +69,7 @@ def _per_class(test: Assessment, classes: Sequence[str]) -> list[dict[str, Any]]
     ]
 
 
-def _level_map(test: Assessment, classes: Sequence[str]) -> Tables:
+def _level_map(test: CertifiedSamples, classes: Sequence[str]) -> Tables:
     rows = capped_by_class(test.labels, _POINTS_A_CLASS)
     points = test.samples.inputs(rows)
     low, high = points.aminmax(dim=0)

@@ -9,11 +9,11 @@ import torch
 
 from hkr import data, reports
 from hkr.files import write_columns
+from hkr.fit.auto import resolve_auto
+from hkr.fit.certified import CertifiedSamples
 from hkr.runs import folder as run_folder
 from hkr.runs.model_file import save_model
 from hkr.schema import parse
-from hkr.training.assessment import Assessment
-from hkr.training.auto import resolve_auto
 from hkr.training.config import TrainConfig
 from hkr.training.evaluation import evaluate
 from hkr.training.fit import Training
@@ -71,10 +71,10 @@ def _record(config: TrainConfig) -> dict[str, Any]:
 
 
 def _write_results(folder: Path, training: Training, seconds: float) -> dict[str, Any]:
-    dataset, history = training.dataset, training.module.history
-    test = Assessment.of(training.module.network, dataset.preprocessing.shape, dataset.test)
+    dataset, history = training.dataset, training.module.learner.history
+    test = CertifiedSamples.of(training.module.network, dataset.preprocessing.shape, dataset.test)
     save_model(folder, test.model, dataset.classes, dataset.preprocessing)
-    metrics, tables = evaluate(test, dataset, training.config.evaluation, training.measurements)
+    metrics, tables = evaluate(test, dataset, training.config.evaluation, training.metrics)
     metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
     columns = dict.fromkeys(key for row in history for key in row)
     tables["history"] = {key: [row.get(key) for row in history] for key in columns}

@@ -23,7 +23,7 @@ class ProgressBar(pl.callbacks.ProgressBar):
         self.bar.update(trainer.global_step - self.bar.n)
 
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
-        row = module.history[-1]
+        row = module.learner.history[-1]
         if "val_radius" in row:
             self.bar.set_postfix_str(f"validation accuracy {row['val_balanced_accuracy']:.2%}", refresh=False)
 

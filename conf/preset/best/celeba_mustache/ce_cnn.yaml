@@ -4,6 +4,6 @@ defaults:
   - _self_
 model:
   lr: 0.002
-  stop_on: val_balanced_accuracy
+  keep_best: val_balanced_accuracy
 trainer:
   max_epochs: 10  # it overfits from there on

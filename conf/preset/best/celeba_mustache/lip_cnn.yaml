@@ -3,4 +3,4 @@ defaults:
   - best/celeba_mustache/shared
   - _self_
 model:
-  stop_on: val_balanced_accuracy
+  keep_best: val_balanced_accuracy

@@ -1,6 +1,7 @@
 """Adversarial training: each batch is replaced by its attacked version."""
 
 from collections.abc import Callable
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -8,15 +9,14 @@ from hkr import attacks
 from hkr.attacks.scores import Bounds
 from hkr.attacks.wasserstein import default_step_size
 from hkr.attacks.wasserstein_search import ascend
-from hkr.cuda_graph import CudaGraph
-from hkr.training.config import AdversaryConfig
+from hkr.fit.config import AdversaryConfig
 from hkr.transport.ball import Ball
 from hkr.transport.images import unchecked_mass
 from hkr.transport.mirror import mirror_step
 
 
 def make_adversary(
-    network: nn.Module, settings: AdversaryConfig, bounds: Bounds | None, replayed: bool
+    network: nn.Module, settings: AdversaryConfig, bounds: Bounds | None, replay: Callable[..., Any] | None
 ) -> Callable[[Tensor, Tensor, float], Tensor]:
     """A function from inputs, labels and a radius to the attacked inputs."""
     if settings.name == "none":
@@ -31,4 +31,4 @@ def make_adversary(
         ball = Ball.of(x, unchecked_mass(x, bounds).clamp_(0, 1), eps, bounds, settings.window)
         return ascend(mirror_step, network, ball, y, settings.steps, early_stop=False, step_size=step_size)
 
-    return CudaGraph(move_mass) if replayed else move_mass
+    return replay(move_mass) if replay else move_mass

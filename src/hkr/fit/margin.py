@@ -8,20 +8,22 @@ import torch
 from torch import Tensor
 
 from hkr.data import Dataset, Samples
+from hkr.fit.config import FitConfig
+from hkr.fit.network import make_embedding
+from hkr.fit.seeding import seeded
 from hkr.nn import freeze
-from hkr.training.config import TrainConfig
-from hkr.training.network import make_embedding
 
 _QUERIES = 256
 _REFERENCES = 20_000
 _REFERENCE_VALUES = 1 << 26
+_VALUES_AT_ONCE = 1 << 24
 
 
-def auto_margin(config: TrainConfig, dataset: Dataset) -> float:
+def auto_margin(config: FitConfig, dataset: Dataset) -> float:
     """A quarter of d, the median distance from a sample to the nearest one of another class."""
     if config.model.embedding is not None:
-        torch.manual_seed(config.seed)
-        embedding = freeze(make_embedding(config.model.embedding, dataset))
+        with seeded(config.seed):
+            embedding = freeze(make_embedding(config.model.embedding, dataset))
         # Training stretches the embedding where the classes differ.
         return class_gaps(dataset.train, config.seed, embedding)[0] / 2
     gap, lead = class_gaps(dataset.train, config.seed, torch.nn.Flatten())
@@ -36,15 +38,17 @@ def class_gaps(samples: Samples, seed: int, features: Callable[[Tensor], Tensor]
     """d, and the median by which it exceeds the distance within the class. Classes weigh alike."""
     generator, labels = np.random.default_rng(seed), np.asarray(samples.labels)
     weights = 1 / np.bincount(labels)[labels]
-    queries = generator.choice(len(labels), _QUERIES, p=weights / weights.sum())
+    at_once = max(8, _VALUES_AT_ONCE // samples.inputs(slice(1)).numel())
+    queries = generator.choice(len(labels), min(_QUERIES, at_once), p=weights / weights.sum())
     points = features(samples.inputs(queries))
     others = generator.permutation(len(labels))[: min(_REFERENCES, _REFERENCE_VALUES // points.shape[1])]
     references = np.union1d(others, queries)
     centre = points.mean(0)
-    spread = float((points - centre).norm(dim=1).mean())
-    foreign, own = torch.full((2, _QUERIES), math.inf)
-    for rows in np.array_split(references, math.ceil(len(references) / 1024)):
-        distances = torch.cdist(points - centre, features(samples.inputs(rows)) - centre)
+    points = points - centre
+    spread = float(points.norm(dim=1).mean())
+    foreign, own = torch.full((2, len(queries)), math.inf)
+    for rows in np.array_split(references, math.ceil(len(references) / min(1024, at_once))):
+        distances = torch.cdist(points, features(samples.inputs(rows)) - centre)
         # A sample's copies, under whichever label, say nothing about the scale.
         distances.masked_fill_(distances <= 5e-3 * spread, math.inf)
         same_class = torch.from_numpy(labels[queries, None] == labels[rows])

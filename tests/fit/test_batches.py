@@ -4,11 +4,12 @@ import torch
 
 from hkr.cli.settings import compose
 from hkr.data import ArrayPreprocessing, Dataset, ImagePreprocessing, Samples
+from hkr.fit.augment import DRAWS, augment
+from hkr.fit.auto import resolve_auto
+from hkr.fit.batches import Batches
+from hkr.fit.config import AugmentConfig
 from hkr.schema import parse
-from hkr.training.augment import DRAWS, augment
-from hkr.training.auto import resolve_auto
-from hkr.training.config import AugmentConfig, TrainConfig
-from hkr.training.datamodule import TrainingBatches
+from hkr.training.config import TrainConfig
 
 STILL = {"shift": 0, "rotate": 0, "zoom": 0, "flip": False, "jitter": 0, "splice": 0}
 
@@ -24,7 +25,7 @@ def prepared(values, labels, *overrides):
 
 
 def test_balanced_batches_hold_the_classes_in_equal_parts():
-    batches = TrainingBatches(
+    batches = Batches(
         *prepared(np.arange(120)[:, None], [0] * 100 + [1] * 14 + [2] * 6, "model.batch_size=12")
     )
     assert all(batches.batch(3, step).labels.bincount().tolist() == [4, 4, 4] for step in range(10))
@@ -32,7 +33,7 @@ def test_balanced_batches_hold_the_classes_in_equal_parts():
 
 def test_a_plain_epoch_visits_each_sample_once_and_ranks_share_a_batch():
     settings = "model.batch_size=10", "model.balance=false"
-    batches = TrainingBatches(*prepared(np.arange(50)[:, None], np.arange(50) % 2, *settings))
+    batches = Batches(*prepared(np.arange(50)[:, None], np.arange(50) % 2, *settings))
     seen = torch.cat([batches.batch(0, step).inputs for step in range(5)]).flatten()
     assert sorted(seen.tolist()) == list(range(50)) != seen.tolist()
     assert torch.equal(
@@ -71,6 +72,6 @@ def test_splicing_joins_two_images_of_one_class():
     samples = Samples(np.tile(shades[:, None, None, None], (1, 1, 6, 6)), shades >= 0.5)
     dataset = Dataset(samples, samples, samples, ("dark", "light"), ImagePreprocessing(shape=(1, 6, 6)))
     config = resolve_auto(parse(TrainConfig, compose("config", ["augment.splice=1"])), dataset)
-    images, labels, _ = TrainingBatches(dataset, config).batch(0, 0)
+    images, labels, *_ = Batches(dataset, config).batch(0, 0)
     assert ((images >= 0.5).flatten(1) == labels[:, None]).all()
     assert sum(len(image.unique()) == 2 for image in images) > 8

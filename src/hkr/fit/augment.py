@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hkr.training.config import AugmentConfig
+from hkr.fit.config import AugmentConfig
 
 DRAWS = 10
 

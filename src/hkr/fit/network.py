@@ -1,16 +1,18 @@
 """The network that a config asks for."""
 
-from torch import nn
+from torch import Tensor, nn
 
 import hkr.nn
 from hkr.certificates import Certifier
 from hkr.data import Dataset
 from hkr.errors import InputError
+from hkr.fit.config import ModelConfig
 from hkr.lazy import import_named
-from hkr.training.config import ModelConfig
+from hkr.training.initialisation import fit_to_data
 
 
-def make_network(model: ModelConfig, dataset: Dataset) -> nn.Module:
+def make_network(model: ModelConfig, dataset: Dataset, examples: Tensor) -> nn.Module:
+    """With `model.init=data`, the starting weights are fitted to the batch `examples`."""
     shape, classes = dataset.preprocessing.shape, len(dataset.classes)
     if model.network is not None:
         return _users_network(model.network, shape, classes)
@@ -24,7 +26,11 @@ def make_network(model: ModelConfig, dataset: Dataset) -> nn.Module:
         bjorck_steps=model.bjorck_steps,
         factor=model.conv_factor,
     )
-    return network.insert(0, make_embedding(model.embedding, dataset)) if model.embedding else network
+    if model.embedding:
+        network.insert(0, make_embedding(model.embedding, dataset))
+    if model.init == "data":
+        fit_to_data(network, examples)
+    return network
 
 
 def make_embedding(features: int, dataset: Dataset) -> hkr.nn.WassersteinEmbedding:

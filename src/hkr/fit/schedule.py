@@ -1,7 +1,6 @@
-"""Where training stands, and the settings that follow `progress`, the part of it that is done."""
+"""The settings that follow `progress`, the part of training that is done."""
 
 import math
-from typing import Any
 
 
 def learning_rate_factor(schedule: str, progress: float) -> float:
@@ -15,7 +14,3 @@ def learning_rate_factor(schedule: str, progress: float) -> float:
 def ramp(warmup: float, progress: float) -> float:
     """From 0 to 1 over the first `warmup` of training."""
     return min(1.0, progress / warmup) if warmup else 1.0
-
-
-def is_last_epoch(trainer: Any) -> bool:
-    return trainer.should_stop or trainer.global_step >= trainer.estimated_stepping_batches

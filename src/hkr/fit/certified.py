@@ -1,0 +1,82 @@
+"""A frozen model's certificates on labelled samples, and the figures that follow from them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from hkr.certificates import Certificate, Certifier
+from hkr.data import Samples
+from hkr.nn import freeze
+from hkr.nn.head import evaluating
+from hkr.runs.run import certify_samples
+
+
+@dataclass(frozen=True)
+class CertifiedSamples:
+    model: nn.Module
+    certifier: Certifier
+    samples: Samples
+    certificate: Certificate
+
+    @classmethod
+    def of(cls, network: nn.Module, shape: Sequence[int], samples: Samples) -> "CertifiedSamples":
+        with evaluating(network):
+            model = freeze(network).cpu()
+        certifier = Certifier(model, shape)
+        return cls(model, certifier, samples, certify_samples(certifier, samples))
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.asarray(self.samples.labels)
+
+    @property
+    def correct(self) -> np.ndarray:
+        return self.certificate.prediction.numpy() == self.labels
+
+    @property
+    def radii(self) -> np.ndarray:
+        """An error counts 0."""
+        return self.certificate.radius.numpy() * self.correct
+
+    def holds_at(self, radius: float) -> np.ndarray:
+        """Which samples are right, and proved so beyond `radius`. Their mean is the certified accuracy."""
+        return self.radii > radius
+
+    def class_means(self, values: np.ndarray) -> dict[int, float]:
+        """The mean of `values` in each class that has samples."""
+        counts, sums = np.bincount(self.labels), np.bincount(self.labels, values)
+        return {int(index): float(sums[index] / counts[index]) for index in counts.nonzero()[0]}
+
+    def balanced(self, values: np.ndarray) -> float:
+        means = self.class_means(values)
+        return math.fsum(means.values()) / len(means)
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "accuracy": float(self.correct.mean()),
+            "balanced_accuracy": self.balanced(self.correct),
+            "mean_radius": float(self.radii.mean()),
+            "median_radius": float(np.median(self.radii)),
+            "balanced_radius": self.balanced(self.radii),
+        }
+
+    def predictions(self, classes: Sequence[str]) -> dict[str, Any]:
+        names = np.array(classes, dtype=object)
+        return {
+            "id": self.samples.ids,
+            "label": names[self.labels],
+            "prediction": names[self.certificate.prediction.numpy()],
+            "score": self.certificate.score,
+            "radius": self.certificate.radius,
+        }
+
+
+def capped_by_class(labels: np.ndarray | None, limit: int) -> np.ndarray:
+    """The sorted rows of a fixed random subsample with at most `limit` samples of each class."""
+    labels = np.asarray(labels)
+    order = np.random.default_rng(0).permutation(len(labels))
+    return np.sort(np.concatenate([order[labels[order] == label][:limit] for label in np.unique(labels)]))

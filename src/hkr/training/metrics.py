@@ -1,0 +1,131 @@
+"""Callbacks that measure the frozen model: on the validation split in training, then on the test split."""
+
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+
+from hkr import attacks, transport
+from hkr.fit.certified import CertifiedSamples, capped_by_class
+from hkr.losses import kr_estimate
+
+Tables = dict[str, dict[str, Any]]
+
+_W1_SAMPLES_A_CLASS = 3000
+_W1_VALUES_A_CLASS = 1 << 25
+_ATTACKED_AT_ONCE = 250
+_RADII = {
+    "l2": (36 / 255, 0.25, 0.5, 1.0, 1.58, 2.0, 4.0, 8.0),
+    "wasserstein": (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3),
+}
+
+
+class Metric(pl.Callback):
+    """`EpochEnd` calls `on_validation_certified` on every such callback of the trainer."""
+
+    def on_validation_certified(self, certified: CertifiedSamples) -> dict[str, float]:
+        """Values for this epoch's row of history.csv."""
+        return {}
+
+    def on_test_certified(self, certified: CertifiedSamples, tables: Tables) -> dict[str, Any]:
+        """Entries for metrics.json. Columns put in `tables[NAME]` are written to NAME.csv."""
+        raise NotImplementedError
+
+
+class CertifiedAccuracy(Metric):
+    """The share of samples that are classified correctly and proved so up to a radius."""
+
+    def __init__(self, radii: list[float]) -> None:
+        self.radii = radii
+
+    def on_test_certified(self, certified: CertifiedSamples, tables: Tables) -> dict[str, Any]:
+        radii = sorted({*_RADII[certified.certifier.norm], *self.radii})
+        return {
+            "certified_accuracy": {str(radius): float(certified.holds_at(radius).mean()) for radius in radii}
+        }
+
+
+class WassersteinEstimate(Metric):
+    """The network's KR estimate, beside the exact W1 between the same samples of the two classes."""
+
+    def __init__(self, exact: bool) -> None:
+        self.exact = exact
+        self._validation_w1: float | None = None
+
+    def on_validation_certified(self, certified: CertifiedSamples) -> dict[str, float]:
+        if len(np.unique(certified.labels)) < 2:
+            return {}
+        rows = self._rows(certified)
+        values = {"val_kr": self._kr(certified, rows)}
+        if self.exact:
+            self._validation_w1 = values["val_wasserstein"] = self._validation_w1 or self._w1(certified, rows)
+        return values
+
+    def on_test_certified(self, certified: CertifiedSamples, tables: Tables) -> dict[str, Any]:
+        if len(np.unique(certified.labels)) < 2:
+            return {}
+        rows = self._rows(certified)
+        exact = {"wasserstein": self._w1(certified, rows)} if self.exact else {}
+        return {"kr": self._kr(certified, rows), **exact, "wasserstein_samples": len(rows)}
+
+    @staticmethod
+    def _rows(certified: CertifiedSamples) -> np.ndarray:
+        values = int(np.prod(certified.certifier.input_shape))
+        return capped_by_class(certified.labels, min(_W1_SAMPLES_A_CLASS, _W1_VALUES_A_CLASS // values))
+
+    @staticmethod
+    def _kr(certified: CertifiedSamples, rows: np.ndarray) -> float:
+        return kr_estimate(certified.certificate.score[rows], torch.from_numpy(certified.labels[rows]))
+
+    @staticmethod
+    def _w1(certified: CertifiedSamples, rows: np.ndarray) -> float:
+        first, second = (certified.samples.inputs(rows[certified.labels[rows] == label]) for label in (0, 1))
+        return transport.sample_distance(first, second)
+
+
+class RobustnessAgainstOutput(Metric):
+    """DeepFool's distance, without clipping, beside each sample's score and radius (Fig. 3)."""
+
+    def __init__(self, samples: int, during_training: bool) -> None:
+        self.samples, self.during_training = samples, during_training
+
+    def on_validation_certified(self, certified: CertifiedSamples) -> dict[str, float]:
+        results = self.on_test_certified(certified, {}) if self.during_training else {}
+        distance = results and results["deepfool"]["mean_distance"]
+        return {"val_deepfool_distance": distance} if distance else {}
+
+    def on_test_certified(self, certified: CertifiedSamples, tables: Tables) -> dict[str, Any]:
+        if certified.certifier.norm != "l2":
+            return {}  # DeepFool's L2 distance says nothing about a radius in pixels.
+        rows = np.sort(np.random.default_rng(0).permutation(len(certified.samples))[: self.samples])
+        chosen, outcomes, distances = certified.samples.subset(rows), [], []
+        labels = torch.from_numpy(certified.labels[rows]).split(_ATTACKED_AT_ONCE)
+        for x, y in zip(chosen.batches(_ATTACKED_AT_ONCE), labels, strict=True):
+            result = attacks.run_attack(certified.model, x, y, attacks.Attack(name="deepfool", clip=False))
+            outcomes += result.outcome
+            distances.append(result.distance)
+        distance, radius = torch.cat(distances), certified.certificate.radius[rows]
+        fooled = ~distance.isnan()
+        if (distance < radius).any():
+            raise AssertionError(
+                "DeepFool flipped a prediction inside its radius. Please report this as a bug."
+            )
+        tables["attacks"] = {
+            "id": chosen.ids,
+            "score": certified.certificate.score[rows],
+            "radius": radius,
+            "distance": [
+                found if hit else None for found, hit in zip(distance.tolist(), fooled, strict=True)
+            ],
+            "outcome": outcomes,
+        }
+        ratios = (distance / radius)[fooled & (radius > 0)]
+        return {
+            "deepfool": {
+                "samples": len(rows),
+                **{outcome: outcomes.count(outcome) for outcome in ("fooled", "misclassified", "failed")},
+                "mean_distance": float(distance[fooled].mean()) if fooled.any() else None,
+                "median_ratio": float(ratios.median()) if len(ratios) else None,
+            }
+        }
