@@ -15,9 +15,10 @@ from omegaconf import DictConfig
 
 from hkr import reports, training
 from hkr.cli import settings
+from hkr.cli.output import output_folder
 from hkr.cli.overrides import for_hydra
 from hkr.errors import InputError
-from hkr.runs.folder import check_usable, create_new
+from hkr.runs.folder import check_usable, create_new, data_paths
 from hkr.schema import parse
 from hkr.training.config import TrainConfig
 from hkr.training.processes import is_first_process
@@ -78,7 +79,7 @@ def _sweep_folder(config: TrainConfig, scratch: Path) -> Path:
     if config.out is None:
         return create_new("sweep")
     if config.resume or config.overwrite or not any(config.out.glob("*")):
-        return settings.output_path(config.out, "sweep", overwrite=True)
+        return output_folder(config.out, "sweep", overwrite=True, inputs=data_paths(config.model_dump()))
     raise InputError(
         f"out={config.out} already exists. Choose another, or add resume=true or overwrite=true."
     )

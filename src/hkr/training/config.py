@@ -1,6 +1,6 @@
 """The whole config of `hkr train`: what is learned, and where and how the job runs."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -53,9 +53,3 @@ class TrainConfig(FitConfig):
     out: UserPath | None = setting(None, "the run folder; null is a new one under outputs/")
     resume: bool = setting(False, "continue an unfinished run that has the same settings")
     overwrite: bool = setting(False, "replace the run in `out`")
-
-    @pydantic.model_validator(mode="after")
-    def _one_way_to_reuse_a_folder(self) -> Self:
-        if self.resume and self.overwrite:
-            raise ValueError("resume=true continues a run and overwrite=true replaces it. Choose one.")
-        return self

@@ -18,7 +18,7 @@ from hkr.training.config import TrainConfig
 from hkr.training.evaluation import evaluate
 from hkr.training.fit import Training
 from hkr.training.processes import is_first_process
-from hkr.training.resuming import folder_to_resume
+from hkr.training.resuming import is_done, latest_unfinished
 from hkr.training.tracking import log_results, tracking
 
 log = logging.getLogger("hkr")
@@ -32,31 +32,31 @@ def train(settings: Mapping[str, Any]) -> Path | None:
     config, is_writer = parse(TrainConfig, settings), is_first_process()
     folder, reuse = config.out, {"resume": config.resume, "overwrite": config.overwrite}
     if folder and is_writer:
-        run_folder.check_usable(folder, **reuse)
+        run_folder.check_usable(folder, **reuse, inputs=run_folder.data_paths(settings))
     if config.threads:
         torch.set_num_threads(config.threads)
     dataset = data.load(config.data)
     config = resolve_auto(config, dataset)
     record = _record(config)
     if config.resume:
-        folder = folder_to_resume(folder, record)
-        if run_folder.is_finished(folder):
+        folder = folder or latest_unfinished(record)
+        if is_done(folder, record, config.overwrite):
             log.info("The run in %s is already finished.", folder)
             return folder if is_writer else None
     training = Training(config, dataset)
     if not is_writer:
-        training.fit((folder or Path()) / run_folder.CHECKPOINT)
+        training.fit(run_folder.working_folder(folder or Path()) / run_folder.CHECKPOINT)
         return None
     for note in dataset.notes:
         log.info(note)
     folder = folder or run_folder.create_new(f"{config.model.name}_{config.data['source']}")
-    with run_folder.claim(folder, record, **reuse), tracking(config, folder) as logger:
-        seconds = training.fit(folder / run_folder.CHECKPOINT, logger)
-        metrics = _write_results(folder, training, seconds)
+    with run_folder.writing_run(folder, record, **reuse) as work, tracking(config, work) as logger:
+        seconds = training.fit(work / run_folder.CHECKPOINT, logger)
+        metrics = _write_results(work, training, seconds)
         if config.evaluation.report:
-            reports.write_report(folder)
+            reports.write_report(work)
         if logger:
-            log_results(logger, metrics, folder)
+            log_results(logger, metrics, work)
     return folder
 
 

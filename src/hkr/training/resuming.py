@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hkr.errors import InputError
-from hkr.runs.folder import CONFIG, OUTPUTS, is_finished, read_mapping
+from hkr.runs.folder import CONFIG, OUTPUTS, is_finished, read_mapping, working_folder
 
 # These say where and how visibly a run trains, not what it learns.
 _FREE_TO_CHANGE = (
@@ -21,18 +21,26 @@ _FREE_TO_CHANGE = (
 )
 
 
-def folder_to_resume(out: Path | None, record: Mapping[str, Any]) -> Path:
-    """`out`, which may be new, or else the latest unfinished run under outputs/ with these settings."""
-    if out is None:
-        started = sorted(OUTPUTS.absolute().glob(f"*/{CONFIG}"), key=lambda path: -path.stat().st_mtime)
-        for config in started:
-            if not is_finished(config.parent) and not any(_differences(read_mapping(config), record)):
-                return config.parent
-        raise InputError(f"No unfinished run under {OUTPUTS}/ has these settings. Name the folder with out=.")
-    if (out / CONFIG).is_file():
-        for difference in _differences(read_mapping(out / CONFIG), record):
-            raise InputError(f"The run in {out} was started with {difference}, so it cannot be resumed.")
-    return out
+def latest_unfinished(record: Mapping[str, Any]) -> Path:
+    """The latest unfinished run under outputs/ with these settings."""
+    for config in sorted(OUTPUTS.absolute().glob(f"*/{CONFIG}"), key=lambda path: -path.stat().st_mtime):
+        if not is_finished(config.parent) and not any(_differences(read_mapping(config), record)):
+            return config.parent
+    raise InputError(f"No unfinished run under {OUTPUTS}/ has these settings. Name the folder with out=.")
+
+
+def is_done(folder: Path, record: Mapping[str, Any], overwrite: bool) -> bool:
+    """Whether nothing is left to resume in `folder`, which may be new. Other settings are refused."""
+    work = working_folder(folder)
+    started = work if (work / CONFIG).is_file() else folder
+    if not (started / CONFIG).is_file():
+        return False
+    finished = started == folder and is_finished(folder)
+    for difference in _differences(read_mapping(started / CONFIG), record):
+        if finished and overwrite:
+            return False  # a job that an interrupted sweep had not yet replaced
+        raise InputError(f"The run in {folder} was started with {difference}, so it cannot be resumed.")
+    return finished
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
