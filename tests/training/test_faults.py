@@ -106,7 +106,7 @@ def test_resuming_refuses_other_settings_other_data_and_a_bad_checkpoint(
     with pytest.raises(InputError, match="model.lr=0.05, not 0.2"):
         train_run(*job, f"out={folder}", "resume=true", "model.lr=0.2")
     np.savez("data.npz", x=x + 1, y=y)
-    with pytest.raises(InputError, match="data has changed"):
+    with pytest.raises(InputError, match="data of the run .* has changed"):
         train_run(*job, "resume=true")
     np.savez("data.npz", x=x, y=y)
     checkpoint = (folder / "last.ckpt").read_bytes()

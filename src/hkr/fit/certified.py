@@ -12,7 +12,7 @@ from hkr.certificates import Certificate, Certifier
 from hkr.data import Samples
 from hkr.nn import freeze
 from hkr.nn.head import evaluating
-from hkr.runs.run import certify_samples
+from hkr.runs.certifying import certificate_columns, certify_samples
 
 
 @dataclass(frozen=True)
@@ -46,33 +46,32 @@ class CertifiedSamples:
         """Which samples are right, and proved so beyond `radius`. Their mean is the certified accuracy."""
         return self.radii > radius
 
-    def class_means(self, values: np.ndarray) -> dict[int, float]:
+    @property
+    def ordinary(self) -> np.ndarray:
+        """The samples whose radii are averaged. One far out of range has a huge radius that means nothing."""
+        outliers = self.samples.outliers
+        return outliers if outliers.all() else ~outliers
+
+    def class_means(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> dict[int, float]:
         """The mean of `values` in each class that has samples."""
-        counts, sums = np.bincount(self.labels), np.bincount(self.labels, values)
+        counts, sums = np.bincount(self.labels[among]), np.bincount(self.labels[among], values[among])
         return {int(index): float(sums[index] / counts[index]) for index in counts.nonzero()[0]}
 
-    def balanced(self, values: np.ndarray) -> float:
-        means = self.class_means(values)
+    def balanced(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
+        means = self.class_means(values, among)
         return math.fsum(means.values()) / len(means)
 
     def summary(self) -> dict[str, float]:
         return {
             "accuracy": float(self.correct.mean()),
             "balanced_accuracy": self.balanced(self.correct),
-            "mean_radius": float(self.radii.mean()),
-            "median_radius": float(np.median(self.radii)),
-            "balanced_radius": self.balanced(self.radii),
+            "mean_radius": float(self.radii[self.ordinary].mean()),
+            "median_radius": float(np.median(self.radii[self.ordinary])),
+            "balanced_radius": self.balanced(self.radii, self.ordinary),
         }
 
     def predictions(self, classes: Sequence[str]) -> dict[str, Any]:
-        names = np.array(classes, dtype=object)
-        return {
-            "id": self.samples.ids,
-            "label": names[self.labels],
-            "prediction": names[self.certificate.prediction.numpy()],
-            "score": self.certificate.score,
-            "radius": self.certificate.radius,
-        }
+        return certificate_columns(self.samples, self.certificate, classes)
 
 
 def capped_by_class(labels: np.ndarray | None, limit: int) -> np.ndarray:

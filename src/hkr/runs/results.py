@@ -1,11 +1,12 @@
-"""What a run measured, for reports. Reading it loads no model."""
+"""What a run measured: its metrics and tables. Reading them loads no model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hkr.files import read_columns
-from hkr.runs.folder import CONFIG, METRICS, read_mapping
+from hkr.files import read_columns, write_columns
+from hkr.runs.folder import CONFIG, METRICS, read_mapping, write_json
 
 Table = dict[str, list[str]]
 
@@ -23,6 +24,13 @@ class Results:
             path = self.path / f"{name}.csv"
             self._tables[name] = read_columns(path) if path.is_file() else None
         return self._tables[name]
+
+
+def write_results(folder: Path, metrics: Mapping[str, Any], tables: Mapping[str, Mapping[str, Any]]) -> None:
+    """Write metrics.json, and the columns of `tables[NAME]` to NAME.csv."""
+    for name, columns in tables.items():
+        write_columns(folder / f"{name}.csv", columns)
+    write_json(folder / METRICS, metrics)
 
 
 def read_results(folder: Path) -> Results:

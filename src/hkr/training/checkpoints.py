@@ -1,29 +1,23 @@
 """When a checkpoint is saved, and how it is written and read."""
 
-import hashlib
 import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from hkr.data import Dataset
 from hkr.errors import InputError
 from hkr.files import atomic_path
 from hkr.training.validation import is_last_epoch
 
 
 class LastCheckpoint(pl.callbacks.Checkpoint):
-    """Saves at the end of an epoch, at most every `seconds`, and at the end of the last one.
+    """Saves at the end of an epoch, at most every `seconds`, and at the end of the last one."""
 
-    `fingerprint` stands for the data, so that a run is not resumed on other samples.
-    """
-
-    def __init__(self, path: Path, seconds: float, fingerprint: str) -> None:
-        self.path, self.seconds, self.fingerprint = path, seconds, fingerprint
+    def __init__(self, path: Path, seconds: float) -> None:
+        self.path, self.seconds = path, seconds
         self.saved_at = time.time()
 
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
@@ -31,15 +25,6 @@ class LastCheckpoint(pl.callbacks.Checkpoint):
         if trainer.strategy.broadcast(time.time() - self.saved_at >= self.seconds) or is_last_epoch(trainer):
             trainer.save_checkpoint(self.path, weights_only=False)
             self.saved_at = time.time()
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"fingerprint": self.fingerprint}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if state_dict["fingerprint"] != self.fingerprint:
-            raise InputError(
-                f"The data has changed since {self.path} was saved. Start anew with overwrite=true."
-            )
 
 
 class WholeCheckpoints(TorchCheckpointIO):
@@ -54,16 +39,10 @@ class WholeCheckpoints(TorchCheckpointIO):
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         try:
-            return torch.load(path, map_location="cpu", weights_only=True)
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            checkpoint["state_dict"]["learner._extra_state"]  # an earlier version's has other weights
+            return checkpoint
         except Exception:
             raise InputError(
-                f"{path} is damaged, or is not a checkpoint. Start anew with overwrite=true."
+                f"{path} is damaged, or is not a checkpoint of this version. Start anew with overwrite=true."
             ) from None
-
-
-def fingerprint(dataset: Dataset) -> str:
-    train = dataset.train
-    digest = hashlib.sha256(f"{dataset.classes}{dataset.preprocessing.model_dump_json()}".encode())
-    digest.update(np.ascontiguousarray(train.labels).data)
-    digest.update(train.inputs(slice(None, None, max(1, len(train) // 64))).numpy().data)
-    return digest.hexdigest()

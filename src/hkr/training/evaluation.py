@@ -16,7 +16,7 @@ _GRID = 150
 _POINTS_A_CLASS = 1000
 
 
-def evaluate(
+def measure_test_split(
     test: CertifiedSamples, dataset: Dataset, settings: EvaluationConfig, callbacks: Sequence[Metric]
 ) -> tuple[dict[str, Any], Tables]:
     """The content of metrics.json, and the columns of each CSV file."""
@@ -28,9 +28,14 @@ def evaluate(
         "units": units if norm == "l2" else WASSERSTEIN_UNITS,
         "classes": list(dataset.classes),
         "test_samples": len(test.samples),
+        "outliers": int((~test.ordinary).sum()),
         "per_class": _per_class(test, dataset.classes),
         "notes": list(dataset.notes),
     }
+    if metrics["outliers"]:
+        metrics["notes"].append(
+            f"Mean radii leave out {metrics['outliers']:,} test sample(s) far outside the training range."
+        )
     tables = {"predictions": test.predictions(dataset.classes)}
     for callback in callbacks:
         metrics.update(callback.on_test_certified(test, tables))
@@ -57,13 +62,13 @@ def evaluate(
 
 
 def _per_class(test: CertifiedSamples, classes: Sequence[str]) -> list[dict[str, Any]]:
-    counts, radii = np.bincount(test.labels), test.class_means(test.radii)
+    counts, radii = np.bincount(test.labels), test.class_means(test.radii, test.ordinary)
     return [
         {
             "name": classes[index],
             "count": int(counts[index]),
             "accuracy": accuracy,
-            "mean_radius": radii[index],
+            "mean_radius": radii.get(index, 0.0),
         }
         for index, accuracy in test.class_means(test.correct).items()
     ]

@@ -15,7 +15,7 @@ from hkr.fit.batches import Batches
 from hkr.fit.objectives import make_learner
 from hkr.fit.precision import gains_from_bfloat16_on_cpu
 from hkr.fit.validation import Validation
-from hkr.training.checkpoints import LastCheckpoint, fingerprint
+from hkr.training.checkpoints import LastCheckpoint
 from hkr.training.config import TrainConfig
 from hkr.training.metrics import CertifiedAccuracy, Metric, RobustnessAgainstOutput, WassersteinEstimate
 from hkr.training.modules import make_module
@@ -31,7 +31,7 @@ class Training:
         torch.manual_seed(config.seed)
         self.module = make_module(make_learner(config, dataset, self.batches), self.batches, config)
         self.metrics = _metrics(config, dataset)
-        self.checkpoint = LastCheckpoint(Path(), config.checkpoint_seconds, fingerprint(dataset))
+        self.checkpoint = LastCheckpoint(Path(), config.checkpoint_seconds)
         callbacks = [EpochEnd(Validation(config, dataset)), *self.metrics, self.checkpoint]
         with _quiet_lightning():
             self.trainer = make_trainer(

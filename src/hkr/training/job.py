@@ -8,14 +8,15 @@ from typing import Any
 import torch
 
 from hkr import data, reports
-from hkr.files import write_columns
 from hkr.fit.auto import resolve_auto
 from hkr.fit.certified import CertifiedSamples
 from hkr.runs import folder as run_folder
+from hkr.runs.memory import remember
 from hkr.runs.model_file import save_model
+from hkr.runs.results import write_results
 from hkr.schema import parse
 from hkr.training.config import TrainConfig
-from hkr.training.evaluation import evaluate
+from hkr.training.evaluation import measure_test_split
 from hkr.training.fit import Training
 from hkr.training.processes import is_first_process
 from hkr.training.resuming import is_done, latest_unfinished
@@ -40,7 +41,7 @@ def train(settings: Mapping[str, Any]) -> Path | None:
     record = _record(config)
     if config.resume:
         folder = folder or latest_unfinished(record)
-        if is_done(folder, record, config.overwrite):
+        if is_done(folder, record, dataset, config.overwrite):
             log.info("The run in %s is already finished.", folder)
             return folder if is_writer else None
     training = Training(config, dataset)
@@ -51,8 +52,9 @@ def train(settings: Mapping[str, Any]) -> Path | None:
         log.info(note)
     folder = folder or run_folder.create_new(f"{config.model.name}_{config.data['source']}")
     with run_folder.writing_run(folder, record, **reuse) as work, tracking(config, work) as logger:
+        remember(work, dataset)
         seconds = training.fit(work / run_folder.CHECKPOINT, logger)
-        metrics = _write_results(work, training, seconds)
+        metrics = _save_and_measure(work, training, seconds)
         if config.evaluation.report:
             reports.write_report(work)
         if logger:
@@ -70,15 +72,13 @@ def _record(config: TrainConfig) -> dict[str, Any]:
     return record
 
 
-def _write_results(folder: Path, training: Training, seconds: float) -> dict[str, Any]:
+def _save_and_measure(folder: Path, training: Training, seconds: float) -> dict[str, Any]:
     dataset, history = training.dataset, training.module.learner.history
     test = CertifiedSamples.of(training.module.network, dataset.preprocessing.shape, dataset.test)
     save_model(folder, test.model, dataset.classes, dataset.preprocessing)
-    metrics, tables = evaluate(test, dataset, training.config.evaluation, training.metrics)
+    metrics, tables = measure_test_split(test, dataset, training.config.evaluation, training.metrics)
     metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
     columns = dict.fromkeys(key for row in history for key in row)
     tables["history"] = {key: [row.get(key) for row in history] for key in columns}
-    for name, table in tables.items():
-        write_columns(folder / f"{name}.csv", table)
-    run_folder.write_json(folder / run_folder.METRICS, metrics)
+    write_results(folder, metrics, tables)
     return metrics

@@ -47,36 +47,42 @@ class CertifiedAccuracy(Metric):
 
 
 class WassersteinEstimate(Metric):
-    """The network's KR estimate, beside the exact W1 between the same samples of the two classes."""
+    """The network's estimate of W1 between two classes, beside the exact W1 of the same samples.
+
+    The gap between the mean scores, KR, is a lower bound on W1 once it is divided by the Lipschitz bound.
+    """
 
     def __init__(self, exact: bool) -> None:
         self.exact = exact
         self._validation_w1: float | None = None
 
     def on_validation_certified(self, certified: CertifiedSamples) -> dict[str, float]:
-        if len(np.unique(certified.labels)) < 2:
+        if not len(rows := self._rows(certified)):
             return {}
-        rows = self._rows(certified)
-        values = {"val_kr": self._kr(certified, rows)}
+        values = self._estimate(certified, rows)
         if self.exact:
-            self._validation_w1 = values["val_wasserstein"] = self._validation_w1 or self._w1(certified, rows)
-        return values
+            self._validation_w1 = values["wasserstein"] = self._validation_w1 or self._w1(certified, rows)
+        return {f"val_{name}": value for name, value in values.items()}
 
     def on_test_certified(self, certified: CertifiedSamples, tables: Tables) -> dict[str, Any]:
-        if len(np.unique(certified.labels)) < 2:
+        if not len(rows := self._rows(certified)):
             return {}
-        rows = self._rows(certified)
         exact = {"wasserstein": self._w1(certified, rows)} if self.exact else {}
-        return {"kr": self._kr(certified, rows), **exact, "wasserstein_samples": len(rows)}
+        return {**self._estimate(certified, rows), **exact, "wasserstein_samples": len(rows)}
 
     @staticmethod
     def _rows(certified: CertifiedSamples) -> np.ndarray:
+        """No row, unless both classes have an ordinary sample."""
+        ordinary = certified.ordinary.nonzero()[0]
+        if len(np.unique(labels := certified.labels[ordinary])) < 2:
+            return ordinary[:0]
         values = int(np.prod(certified.certifier.input_shape))
-        return capped_by_class(certified.labels, min(_W1_SAMPLES_A_CLASS, _W1_VALUES_A_CLASS // values))
+        return ordinary[capped_by_class(labels, min(_W1_SAMPLES_A_CLASS, _W1_VALUES_A_CLASS // values))]
 
     @staticmethod
-    def _kr(certified: CertifiedSamples, rows: np.ndarray) -> float:
-        return kr_estimate(certified.certificate.score[rows], torch.from_numpy(certified.labels[rows]))
+    def _estimate(certified: CertifiedSamples, rows: np.ndarray) -> dict[str, float]:
+        kr = kr_estimate(certified.certificate.score[rows], torch.from_numpy(certified.labels[rows]))
+        return {"kr": kr, "wasserstein_estimate": kr / certified.certifier.bound}
 
     @staticmethod
     def _w1(certified: CertifiedSamples, rows: np.ndarray) -> float:
@@ -119,7 +125,9 @@ class RobustnessAgainstOutput(Metric):
                 found if hit else None for found, hit in zip(distance.tolist(), fooled, strict=True)
             ],
             "outcome": outcomes,
+            "flags": chosen.flags,
         }
+        fooled &= torch.from_numpy(certified.ordinary[rows])
         ratios = (distance / radius)[fooled & (radius > 0)]
         return {
             "deepfool": {

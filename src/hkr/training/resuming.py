@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from hkr.data import Dataset
 from hkr.errors import InputError
 from hkr.runs.folder import CONFIG, OUTPUTS, is_finished, read_mapping, working_folder
+from hkr.runs.memory import require_same_data
 
 # These say where and how visibly a run trains, not what it learns.
 _FREE_TO_CHANGE = (
@@ -29,8 +31,8 @@ def latest_unfinished(record: Mapping[str, Any]) -> Path:
     raise InputError(f"No unfinished run under {OUTPUTS}/ has these settings. Name the folder with out=.")
 
 
-def is_done(folder: Path, record: Mapping[str, Any], overwrite: bool) -> bool:
-    """Whether nothing is left to resume in `folder`, which may be new. Other settings are refused."""
+def is_done(folder: Path, record: Mapping[str, Any], dataset: Dataset, overwrite: bool) -> bool:
+    """Whether nothing is left to resume in `folder`, which may be new. Other settings or data are refused."""
     work = working_folder(folder)
     started = work if (work / CONFIG).is_file() else folder
     if not (started / CONFIG).is_file():
@@ -40,6 +42,7 @@ def is_done(folder: Path, record: Mapping[str, Any], overwrite: bool) -> bool:
         if finished and overwrite:
             return False  # a job that an interrupted sweep had not yet replaced
         raise InputError(f"The run in {folder} was started with {difference}, so it cannot be resumed.")
+    require_same_data(started, dataset, "Start anew with overwrite=true.")
     return finished
 
 
