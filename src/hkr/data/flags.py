@@ -87,7 +87,7 @@ def inspect(inputs: np.ndarray, preprocessing: Preprocessing, faults: np.ndarray
     if names and ranges:
         values = quantities.measure(inputs, preprocessing)
         outliers = flag(FAR, ranges.far.outside(values), names)
-        count(~np.isnan(values), ranges.usual.outside(values), names)
+        count(ranges.usual.telling(values), ranges.usual.outside(values), names)
         flag(FILLED, np.isnan(values), names)
     if isinstance(preprocessing, TablePreprocessing) and preprocessing.categorical:
         names = [feature.name for feature in preprocessing.categorical]

@@ -34,6 +34,11 @@ class Fence(Record):
         squeezed = (np.abs(values) < self.smallest) & (values != 0)
         return (values < self.low) | (values > self.high) | squeezed
 
+    def telling(self, values: np.ndarray) -> np.ndarray:
+        """A mask of the values that can show a change of unit. An ordinary 0 is the same in every unit."""
+        ordinary_zero = (values == 0) & (np.array(self.smallest) > 0) & ~self.outside(values)
+        return ~np.isnan(values) & ~ordinary_zero
+
 
 class Ranges(Record):
     """One sample past `far` is an outlier. An input that lies mostly past `usual` is out of range."""
@@ -87,16 +92,29 @@ def _fences(ordered: np.ndarray) -> list[tuple[float, float, float]]:
     """Low, high and smallest of the far fence, then of the usual one."""
     if not len(ordered):
         return [(-np.inf, np.inf, 0)] * 2
-    sizes = np.sort(np.abs(ordered[ordered != 0]))
-    far_smallest = smallest = 0.0
+    nonzero = ordered[ordered != 0]
+    sizes = np.sort(np.abs(nonzero))
+    (low, high), far_smallest, smallest = _usual_ends(ordered), 0.0, 0.0
     if len(sizes) >= FEW:
+        ends = low, high, *_usual_ends(nonzero)  # in a column of mostly zeros, the others set the scale
+        low, high, middle = min(ends), max(ends), sizes[len(sizes) // 2]
         far_smallest = np.exp(-_far_end(-np.log(sizes[::-1]))) / 4
-        smallest = min(sizes[len(sizes) // 100] / 2, sizes[len(sizes) // 2] / 8)
-    # The ends of the middle 98 %: a few wrong cells in the training data must not blind the check.
+        smallest = np.clip(sizes[_trimmed(sizes)] / 2, middle / 100, middle / 8)
+        smallest = min(smallest, sizes[len(sizes) // 10] / 2)
+    return [(-_far_end(-ordered[::-1]), _far_end(ordered), far_smallest), (low, high, smallest)]
+
+
+def _trimmed(ordered: np.ndarray) -> int:
+    """How many values to pass over at each end, so that a few wrong cells do not blind the check."""
+    return min(len(ordered) // 100, 5)
+
+
+def _usual_ends(ordered: np.ndarray) -> tuple[float, float]:
+    """The middle 98 % with a margin, stretched towards the extremes, where a rare class may lie."""
     low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
-    margin = (high - low) * (0.4 + FEW / len(ordered))
-    far = (-_far_end(-ordered[::-1]), _far_end(ordered), far_smallest)
-    return [far, (low - margin, high + margin, smallest)]
+    least, most = (high - low) * (0.4 + FEW / len(ordered)), 4 * (high - low)
+    below, above = low - ordered[_trimmed(ordered)], ordered[-1 - _trimmed(ordered)] - high
+    return low - max(least, min(below, most)), high + max(least, min(above, most))
 
 
 def _far_end(ordered: np.ndarray) -> float:

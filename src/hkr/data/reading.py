@@ -42,6 +42,10 @@ class Reading(Iterator[Samples]):
         lines = [f"Read {self.count:,} samples{self.origin and f' from {self.origin}'}."]
         if flagged := +self.findings.flagged:
             lines.append(f"Flagged: {'; '.join(f'{count:,} {cause}' for cause, count in flagged.items())}.")
+        if strayed := self.findings.mostly_strayed():
+            lines.append(
+                f"Mostly outside the training range, so the predictions are in doubt: {some(strayed)}."
+            )
         return lines
 
 
