@@ -6,7 +6,7 @@ run: ???  # the run folder
 # attack.eps: a radius or a list, such as [0.5,1,2]; by default six that suit the run
 # attack.steps: of the attack, for each radius
 # attack.clip: whether DeepFool (false) and PGD (true) keep examples in the pixel range
-# attack.window: the Wasserstein attacks move mass within a square of this odd size (5)
+# attack.window: the Wasserstein attacks move mass within a square of this odd size; by default it grows with eps
 input: null  # anything that hkr certify reads; null is the run's test split
 samples: null  # all, or how many to draw; null is all of input, or 1,000 of the test split
 batch_size: null  # null fits it to the size of a sample
@@ -18,3 +18,5 @@ sheet: null  # of a workbook; null is the first that has the model's columns
 encoding: null  # of a text table; null tells UTF-8, UTF-16 and Windows-1252 apart
 decimal: null  # point or comma; needed only when the table does not show which
 pixel_range: null  # black and white in an array of images, such as [0,1]; needed only when in doubt
+allow_out_of_range: false  # true goes on when a column, or the images, lie mostly outside the training range
+skip_unreadable: false  # true flags an unreadable image or row, and gives it no prediction; false stops at it

@@ -79,7 +79,7 @@ def test_misclassified_samples_and_zero_gradients_have_no_distance(attack):
     nn.init.ones_(model[1].weight), nn.init.constant_(model[1].bias, -1)
     x, y = torch.tensor([[0.9], [2.0], [-5.0]]), torch.tensor([-1, -1, -1])
     result = judge(model, x, y, attack(model, x, y))
-    assert result.outcome == ["fooled", "misclassified", "failed"]
+    assert result.outcome == ["fooled", "misclassified", "no answer"]
     assert result.distance.isnan().tolist() == [False, True, True]
 
 

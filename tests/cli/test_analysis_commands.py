@@ -1,5 +1,7 @@
 """`hkr attack`, `explain`, `export` and `distance`, as a user types them."""
 
+import dataclasses
+import io
 import json
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 import pytest
 
 import hkr
-from hkr.cli.main import main
+from hkr.cli.main import COMMANDS, main
 from hkr.files import read_columns
 
 
@@ -168,3 +170,56 @@ def test_distance_brackets_a_known_shift_and_says_when_it_subsamples(tmp_path, c
     assert 99 < result["lower_bound"]["low"] < 100 and "upward" in text and "downward" in text
     result, text = distance("few.npy", "same.npy")
     assert result["exact"] == pytest.approx(100) and result["lower_bound"] is None and "all samples" in text
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+def test_distance_is_exact_beside_a_huge_value_and_counts_its_rows(tmp_path, capsys, suffix):
+    a, b = np.append(np.random.default_rng(0).normal(size=(2, 200)), [[9999999999]] * 2, axis=1)
+    for name, values in (("a", a), ("b", b)):
+        np.save(tmp_path / f"{name}.npy", values[:, None])
+        pd.DataFrame({"x": values}).to_csv(tmp_path / f"{name}.csv", index=False)
+    sides = [f"{name}={tmp_path / name}.{suffix}" for name in "ab"]
+    assert main(["distance", *sides, "steps=1", f"out={tmp_path / 'out.json'}"]) == 0
+    exact = json.loads((tmp_path / "out.json").read_text())["exact"]
+    assert exact == pytest.approx(np.abs(np.sort(a) - np.sort(b)).mean(), rel=1e-5)
+    assert capsys.readouterr().out.count("Read 201 ") == 2
+
+
+@pytest.mark.parametrize(("command", "rows"), [("attack", "samples.csv"), ("explain", "explanations.csv")])
+def test_new_input_is_counted_flagged_and_checked(table_run, table, tmp_path, capsys, command, rows):
+    frame = pd.read_csv(table).head(30)
+    frame.loc[:1, "$x_$"] = [9e9, np.nan]
+    frame.to_csv(tmp_path / "odd.csv", index=False)
+    arguments = [command, f"run={table_run}"]
+    assert main([*arguments, f"input={tmp_path / 'odd.csv'}", f"out={tmp_path / 'odd'}"]) == 0
+    assert "Read 30 " in capsys.readouterr().out
+    written = read_columns(tmp_path / "odd" / rows)
+    assert "far outside" in written["flags"][0] and "filled in" in written["flags"][1]
+    assert not any(written["flags"][2:])
+    assert all(len(np.load(path)) == 30 for path in (tmp_path / "odd").glob("*.npy"))
+    if command == "attack":
+        summary = json.loads((tmp_path / "odd" / "summary.json").read_text())
+        ordinary = [float(cell) for cell in written["distance"][1:] if cell]
+        assert summary["mean_distance"] == pytest.approx(np.mean(ordinary)) and summary["samples"] == 30
+
+    frame[2:].assign(**{"$x_$": frame["$x_$"][2:] * 1000}).to_csv(tmp_path / "cents.csv", index=False)
+    arguments += [f"input={tmp_path / 'cents.csv'}", "samples=2", f"out={tmp_path / 'cents'}"]
+    assert main(arguments) == 2 and not (tmp_path / "cents").exists()
+    assert "allow_out_of_range" in capsys.readouterr().err
+    assert main([*arguments, "allow_out_of_range=true"]) == 0
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_figures_number_the_names_that_their_font_lacks(table_run, table, tmp_path, monkeypatch):
+    run = hkr.load(table_run)
+    monkeypatch.setattr("hkr.cli.explain.load", lambda _: dataclasses.replace(run, classes=["猫", "狗"]))
+    assert main(["explain", f"run={table_run}", f"input={table}", "samples=4", f"out={tmp_path}"]) == 0
+    assert set(read_columns(tmp_path / "figure_names.csv")["text"]) == {"猫", "狗"}
+
+
+def test_a_console_that_lacks_a_character_still_gets_the_text(table_run, tmp_path, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), encoding="cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", console)
+    assert all(main([command, "--help"]) == 0 for command in COMMANDS)
+    assert main(["explain", f"run={table_run}", f"out={tmp_path}"]) == 0
+    assert b" -> " in console.buffer.getvalue()

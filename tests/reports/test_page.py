@@ -66,3 +66,9 @@ def test_the_terminal_table(make_results, expected):
 def test_the_terminal_table_does_not_import_matplotlib():
     code = "import sys; from hkr.reports import results_table; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_names_that_the_font_lacks_are_numbered_with_a_legend(make_results):
+    texts = Page(make_results(classes=("猫", "чай 狗"), plane=True)).texts
+    assert [texts[texts.index(number) + 1] for number in ("[#1]", "[#2]")] == ["猫", "狗"]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from hkr.data.flags import FAR
 from hkr.files import read_columns, write_columns
 from hkr.reports import plots
 from hkr.runs import read_results
@@ -48,3 +49,13 @@ def test_a_constant_model_is_drawn(make_results):
     assert sum(patch.get_data().values.sum() for patch in draw(plots.score_histogram, folder).patches) == 60
     assert not draw(plots.robustness_against_output, folder).lines
     assert draw(plots.level_map, folder).get_xlim() == (-3, 3)
+
+
+@pytest.mark.parametrize("plot", [plots.certified_accuracy, plots.score_histogram])
+def test_an_outlier_does_not_stretch_the_axis(make_results, plot):
+    folder = make_results()
+    expected, table = draw(plot, folder).get_xlim(), read_columns(folder / "predictions.csv")
+    outlier = {"id": "x", "label": "b", "prediction": "b", "score": "1e9", "radius": "1e9"}
+    table = {name: [*cells, outlier[name]] for name, cells in table.items()}
+    write_columns(folder / "predictions.csv", table | {"flags": [""] * 60 + [f"{FAR}: x"]})
+    assert draw(plot, folder).get_xlim() == expected

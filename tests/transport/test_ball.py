@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from hkr.transport import image_distance
-from hkr.transport.ball import Ball, Plan
+from hkr.transport.ball import Ball, TransportPlan
 from hkr.transport.mirror import mirror_step
 from hkr.transport.window import Window
 
@@ -30,7 +30,7 @@ def test_the_repair_of_any_plan_is_valid(scale):
     x = (3 * torch.rand(12, 2, 6, 7, dtype=torch.float64) - 1).clamp(0, 1)  # a third full, a third empty
     eps = torch.logspace(-4, 1, 12, dtype=torch.float64)
     ball = Ball.around(x, eps, (0, 1), 5)
-    z = ball.repair(Plan(scale * torch.randn(2, 6, 7, 12), scale * torch.rand(12), ball.mass))
+    z = ball.repair(TransportPlan(scale * torch.randn(2, 6, 7, 12), scale * torch.rand(12), ball.mass))
     assert z.min() >= 0 and z.max() <= 1
     torch.testing.assert_close(z.sum((2, 3)), x.sum((2, 3)), rtol=1e-12, atol=0)
     assert (image_distance(x, z) <= eps).all()
@@ -39,7 +39,7 @@ def test_the_repair_of_any_plan_is_valid(scale):
 def test_the_repair_lets_mass_follow_along_a_row_of_full_pixels():
     x = torch.tensor([1.0, 1, 1, 0]).view(1, 1, 1, 4)
     ball = Ball.around(x, 2, (0, 1), 3)
-    rightward = Plan(50 * torch.arange(4.0).view(1, 1, 4, 1), torch.zeros(1), ball.mass)
+    rightward = TransportPlan(50 * torch.arange(4.0).view(1, 1, 4, 1), torch.zeros(1), ball.mass)
     torch.testing.assert_close(ball.repair(rightward), x.flip(3))
 
 

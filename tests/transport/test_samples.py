@@ -51,3 +51,18 @@ def test_past_the_limit_a_seeded_subsample_is_used_and_announced():
 def test_bad_sets_are_refused(a, message):
     with pytest.raises(InputError, match=message):
         sample_distance(a, np.zeros((2, 2)))
+
+
+@pytest.mark.parametrize("far", [[9999999999], [-1e15, 1e30], [9999999999] * 150])
+def test_values_far_from_the_rest_do_not_blur_the_distance(far):
+    generator = np.random.default_rng(0)
+    a, b = (np.append(generator.normal(size=200), far) for _ in range(2))
+    assert sample_distance(a, b) == pytest.approx(np.abs(np.sort(a) - np.sort(b)).mean(), rel=1e-9)
+
+
+def test_rows_that_share_a_far_value_are_matched_by_their_other_columns():
+    a, b = np.random.default_rng(0).normal(size=(2, 60, 3))
+    a[:20, 0] = b[:20, 0] = 9999999999
+    parts = [cdist(a[rows], b[rows]) for rows in (slice(20), slice(20, None))]
+    exact = sum(cost[linear_sum_assignment(cost)].sum() for cost in parts) / 60
+    assert sample_distance(a, b) == pytest.approx(exact, rel=1e-9)

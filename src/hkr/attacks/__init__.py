@@ -1,4 +1,4 @@
-"""Attacks on any PyTorch classifier, with one score or many, and the check of what they return."""
+"""Attacks on any PyTorch classifier, and the check of what they return. Tensors in, tensors out."""
 
 import os
 
@@ -16,6 +16,7 @@ __getattr__, __all__ = lazy_exports(
         "nearest": ["pull_back"],
         "pgd": ["pgd_attack"],
         "sinkhorn": ["sinkhorn_attack"],
+        "target": ["NoGradientWarning"],
         "verdict": ["AttackResult", "judge"],
         "wasserstein": ["wasserstein_attack"],
         "wasserstein_foolbox": ["SinkhornAttack", "WassersteinAttack"],

@@ -7,19 +7,21 @@ import foolbox
 import torch
 from torch import Tensor
 
-from hkr.attacks.scores import Bounds, Classifier
+from hkr.attacks.scores import Classifier
 
 
 class FoolboxModel(foolbox.Model):
-    """Unlike `foolbox.PyTorchModel`, this takes any function to logits and moves nothing to a GPU."""
+    """Unlike `foolbox.PyTorchModel`, this takes any function to logits and moves nothing to a GPU.
 
-    def __init__(self, logits: Classifier, bounds: Bounds | None) -> None:
+    It has no bounds, since foolbox's are the same for all channels. The attacks clip for themselves.
+    """
+
+    def __init__(self, logits: Classifier) -> None:
         self._logits = logits
-        self._bounds = foolbox.types.Bounds(*(bounds or (-torch.inf, torch.inf)))
 
     @property
     def bounds(self) -> foolbox.types.Bounds:
-        return self._bounds
+        return foolbox.types.Bounds(-torch.inf, torch.inf)
 
     def __call__(self, inputs: Any) -> Any:
         x, restore_type = eagerpy.astensor_(inputs)

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from hkr import attacks, transport
 from hkr.attacks.counterfactual import evidence
-from hkr.attacks.scores import Bounds, Classifier, as_logits, checked_labels, float64_scores
-from hkr.attacks.verdict import AttackResult, Distance, judge, l2, linf
+from hkr.attacks.scores import Classifier, as_logits, checked_labels
+from hkr.attacks.target import prepare
+from hkr.attacks.verdict import AttackResult, Distance, fooling_distance, l2, linf
 from hkr.errors import InputError
 from hkr.schema import OddSize, Record
-
-Norm = Literal["l2", "linf", "wasserstein"]
+from hkr.space import Bounds, InputSpace, Norm
 
 # On larger images the exact W1 takes seconds each, so the attack's own radius stands in as an upper bound.
 EXACT_WASSERSTEIN_PIXELS = 32 * 32
@@ -32,13 +32,23 @@ _WASSERSTEIN_EPS = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 
 
 class Attack(Record):
-    """An attack and its settings. `None` leaves `eps` to `with_eps` and `steps` to the attack itself."""
+    """An attack by `name`, and its settings.
+
+    Args:
+        eps: one radius or several. None leaves them to `with_eps`.
+        steps: for each radius. None leaves them to the attack.
+        clip: whether DeepFool and PGD keep to the bounds. The Wasserstein attacks always do.
+        window: the odd size of the square within which mass moves. None lets it grow with the radius.
+
+    Example:
+        Attack(name="pgd_linf", eps=[2 / 255, 8 / 255], steps=100)
+    """
 
     name: Literal["deepfool", "pgd_l2", "pgd_linf", "wasserstein", "sinkhorn"]
     eps: Annotated[list[pydantic.NonNegativeFloat], pydantic.Field(min_length=1)] | None = None
     steps: pydantic.PositiveInt | None = None
-    clip: bool = True  # to the pixel range; the Wasserstein attacks always stay in it
-    window: OddSize = 5
+    clip: bool = True
+    window: OddSize | None = None
 
     @pydantic.field_validator("eps", mode="before")
     @classmethod
@@ -53,19 +63,27 @@ class Attack(Record):
     def radii(self) -> list[float]:
         return sorted(set(self.eps or ()))
 
-    def check_fits(self, shape: Sequence[int], bounds: Bounds | None) -> None:
-        if self.norm == "wasserstein" and (bounds is None or len(shape) != 3):
-            raise InputError(f"attack={self.name} moves pixel mass, so it needs a model of images.")
+    def searched(self, space: InputSpace) -> InputSpace:
+        """The part of `space` in which this attack looks for examples, in the attack's norm."""
+        space = space.measured_in(self.norm)
+        return space if self.clip or self.norm == "wasserstein" else space.unbounded()
 
-    def with_eps(self, model: Classifier, x: Tensor, bounds: Bounds | None) -> "Attack":
+    def check_fits(self, shape: Sequence[int], space: InputSpace) -> None:
+        if self.norm == "wasserstein" and not (space.is_bounded and len(shape) == 3):
+            raise InputError(
+                f"attack={self.name} moves pixel mass, so it needs a model of images with bounds."
+            )
+
+    def with_eps(self, model: Classifier, x: Any, bounds: Bounds = None) -> "Attack":
         """Unless given, six round radii that reach about twice the median first-order distance of `x`."""
         if self.eps is not None:
             return self
         if self.norm == "wasserstein":
             return self.model_copy(update={"eps": list(_WASSERSTEIN_EPS)})
+        model, x, space = prepare(model, x, bounds)
         f, gradient = evidence(model, x)
-        if bounds is not None and self.clip:
-            gradient = gradient * torch.where(gradient > 0, x > bounds[0], x < bounds[1])
+        space = self.searched(space)
+        gradient = gradient * torch.where(gradient > 0, x > space.low, x < space.high)
         reach = f / gradient.flatten(1).norm(p=2 if self.norm == "l2" else 1, dim=1)
         third = float(reach[reach.isfinite() & (reach > 0)].median().nan_to_num(1.0)) / 3
         decade = 10.0 ** math.floor(math.log10(third))
@@ -73,35 +91,55 @@ class Attack(Record):
         return self.model_copy(update={"eps": [float(f"{k * step:.3g}") for k in range(1, 7)]})
 
 
-def run_attack(
-    model: Classifier, x: Tensor, y: Tensor, attack: Attack, bounds: Bounds | None = None
-) -> AttackResult:
-    """Attack one batch. A sample that was not fooled comes back unchanged.
+def run_attack(model: Classifier, x: Any, y: Any, attack: Attack, bounds: Bounds = None) -> AttackResult:
+    """Find each sample's nearest example, as `hkr attack` does.
 
     An attack with a budget tries the radii from the smallest up, on the samples that still stand, and each
-    example is then pulled back toward its source. Distances are in the attack's norm.
+    example is then pulled back toward its source.
+
+    Args:
+        model, x, y, bounds: as for `deepfool_attack`.
+        attack: which attack, and its radii.
+
+    Returns:
+        As `judge` does, with distances in the attack's norm, and a sample that was not fooled unchanged.
+        DeepFool has no budget to run out of, so where it finds nothing the outcome is "no answer".
+
+    Example:
+        result = run_attack(model, x, y, Attack(name="pgd_l2", eps=[0.5, 1]), bounds=(0, 1))
     """
-    scores = float64_scores(model, x)
+    model, x, _ = prepare(model, x)
+    space = attack.searched(InputSpace.of(bounds, x))
+    attack.check_fits(x.shape[1:], space)
+    scores = model.float64_scores(x)
     labels = checked_labels(y, scores)
-    attack.check_fits(x.shape[1:], bounds)
-    standing = as_logits(scores).argmax(dim=1) == labels
+    right = as_logits(scores).argmax(dim=1) == labels
     examples, found = x.clone(), scores.new_full((len(x),), torch.nan)
-    for eps in [math.inf] if attack.name == "deepfool" else attack.with_eps(model, x, bounds).radii:
-        rows = standing.nonzero().squeeze(1)
+    for eps in [math.inf] if attack.name == "deepfool" else attack.with_eps(model, x, space).radii:
+        rows = (right & found.isnan()).nonzero().squeeze(1)
         if eps == 0 or not len(rows):
             continue
-        attacked = _attack_once(model, x[rows], labels[rows], attack, eps, bounds)
-        result = judge(model, x[rows], labels[rows], attacked, _distance(attack, x, eps, bounds))
-        fallen = rows[result.fooled]
-        examples[fallen], found[fallen] = attacked[result.fooled], result.distance[result.fooled]
-        standing[fallen] = False
-    return AttackResult.of(examples, found, right=standing | ~found.isnan())
+        attacked = _attack_once(model, x[rows], labels[rows], attack, eps, space)
+        distance = fooling_distance(model, x[rows], labels[rows], attacked, _distance(attack, x, eps, space))
+        fooled = ~distance.isnan()
+        examples[rows[fooled]], found[rows] = attacked[fooled], distance
+    failed = right & found.isnan() & (attack.name != "deepfool")
+    if failed.any():
+        failed[failed.clone()] = model.has_gradient(x[failed])
+    return AttackResult.of(examples, found, right, failed)
 
 
 def accuracy_at(result: AttackResult, radii: Sequence[float]) -> list[float]:
-    """For each radius, the share of samples that are classified right and have no example that near."""
-    right = torch.tensor([outcome != "misclassified" for outcome in result.outcome])
-    return [float((right & ~(result.distance.cpu() <= eps)).double().mean()) for eps in radii]
+    """For each radius, the share of samples that are classified right and withstood the attack that far.
+
+    A sample with the outcome "no answer" has withstood nothing, and counts only at the radius 0.
+
+    Example:
+        accuracy_at(run_attack(model, x, y, Attack(name="pgd_l2", eps=[0.5, 1])), [0.5, 1])
+    """
+    failed, unanswered = result.has("failed"), result.has("no answer")
+    standing = (failed | (result.distance > eps) | (unanswered & (eps == 0)) for eps in radii)
+    return [float(mask.double().mean()) for mask in standing]
 
 
 def measures_exactly(attack: Attack, shape: Sequence[int]) -> bool:
@@ -109,10 +147,10 @@ def measures_exactly(attack: Attack, shape: Sequence[int]) -> bool:
 
 
 def _attack_once(
-    model: Classifier, x: Tensor, labels: Tensor, attack: Attack, eps: float, bounds: Bounds | None
+    model: Classifier, x: Tensor, labels: Tensor, attack: Attack, eps: float, space: InputSpace
 ) -> Tensor:
     keys: dict[str, Any] = {} if attack.steps is None else {"steps": attack.steps}
-    keys["bounds"] = bounds if attack.clip or attack.norm == "wasserstein" else None
+    keys["bounds"] = space
     if attack.name == "deepfool":
         return attacks.deepfool_attack(model, x, labels, **keys)
     if attack.norm == "wasserstein":
@@ -124,9 +162,9 @@ def _attack_once(
     return attacks.pull_back(model, x, labels, attacked)
 
 
-def _distance(attack: Attack, x: Tensor, eps: float, bounds: Bounds | None) -> Distance:
+def _distance(attack: Attack, x: Tensor, eps: float, space: InputSpace) -> Distance:
     if attack.norm != "wasserstein":
         return l2 if attack.norm == "l2" else linf
     if measures_exactly(attack, x.shape):
-        return partial(transport.image_distance, bounds=bounds)
+        return partial(transport.image_distance, bounds=space)
     return lambda source, _: torch.full((len(source),), eps, dtype=torch.float64)

@@ -2,20 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from hkr.attacks.scores import (
-    Bounds,
-    Classifier,
-    as_logits,
-    check_inputs,
-    float64_scores,
-    margins,
-    per_sample,
-    untouched,
-)
+from hkr.attacks.scores import Classifier, as_logits, margins, per_sample
+from hkr.attacks.target import prepare, untouched
+from hkr.space import Bounds
 
 # Multiples of the step to the linearised boundary. Twice that step is the sample's mirror image.
 _REACHES = (2.0, 3.0, 4.5, 7.0, 10.0)
@@ -46,16 +40,23 @@ def evidence(model: Classifier, x: Tensor, labels: Tensor | None = None) -> tupl
 
 
 def counterfactuals(
-    model: Classifier, x: Tensor, c: float | None = None, bounds: Bounds | None = None
+    model: Classifier, x: Any, c: float | None = None, bounds: Bounds = None
 ) -> Counterfactuals:
     """x − c·f(x)·∇f(x), clipped to `bounds`.
 
-    By default each sample gets its own c: 2/‖∇f‖², which mirrors it in the linearised boundary, raised up to
-    fivefold while the prediction stays the same.
+    Args:
+        model, x, bounds: as for `deepfool_attack`.
+        c: the factor. By default each sample gets its own: 2/‖∇f‖², which mirrors it in the linearised
+            boundary, raised up to fivefold while the prediction stays the same.
+
+    Returns:
+        `examples` and `gradient`, shaped like `x`, and `c`, `prediction` and `flipped`, of shape (N,).
+
+    Example:
+        changed = counterfactuals(model, x, bounds=(0, 1)).examples
     """
-    check_inputs(x, bounds)
-    x = x.detach()
-    original = as_logits(float64_scores(model, x)).argmax(dim=1)
+    model, x, space = prepare(model, x, bounds)
+    original = as_logits(model.float64_scores(x)).argmax(dim=1)
     f, gradient = evidence(model, x, original)
     if c is None:
         unit = gradient.flatten(1).square().sum(dim=1).reciprocal().nan_to_num(posinf=0)
@@ -65,8 +66,8 @@ def counterfactuals(
     chosen, flipped = trials[0], torch.zeros_like(original, dtype=torch.bool)
     for trial in trials:
         chosen = torch.where(flipped, chosen, trial)
-        examples = (x - per_sample(chosen * f, x) * gradient).clamp(*(bounds or (-torch.inf, torch.inf)))
-        prediction = as_logits(float64_scores(model, examples)).argmax(dim=1)
+        examples = space.clip(x - per_sample(chosen * f, x) * gradient)
+        prediction = as_logits(model.float64_scores(examples)).argmax(dim=1)
         flipped = prediction != original
         if flipped.all():
             break

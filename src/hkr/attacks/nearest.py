@@ -5,8 +5,9 @@ from torch import Tensor
 
 from hkr.attacks.counterfactual import evidence
 from hkr.attacks.deepfool import deepfool_attack
-from hkr.attacks.scores import Classifier, as_logits, margins, per_sample, untouched
-from hkr.attacks.verdict import judge
+from hkr.attacks.scores import Classifier, as_logits, margins, per_sample
+from hkr.attacks.target import prepare, untouched
+from hkr.attacks.verdict import fooling_distance
 
 _CLEARANCE = 1e-3  # Points stay this share of the clean margin past the boundary.
 _BISECTIONS = 10
@@ -16,8 +17,10 @@ _RESTARTS = 4
 def pull_back(model: Classifier, x: Tensor, labels: Tensor, attacked: Tensor) -> Tensor:
     """Bisect the segment from each sample to its attacked version for an earlier crossing of the boundary.
 
-    Balls and pixel ranges are convex, so the result obeys whatever limits both ends obey.
+    Balls and pixel ranges are convex, so the result obeys whatever limits both ends obey. `x` and
+    `attacked` have the shape (N, ...), like the result, and `labels` holds N class indices.
     """
+    model, x, _ = prepare(model, x)
     with untouched(model), torch.no_grad():
         wanted = -_CLEARANCE * margins(as_logits(model(x)), labels)
         near, far = x, attacked
@@ -34,13 +37,14 @@ def nearest_flip(model: Classifier, x: Tensor, labels: Tensor, free: Tensor) -> 
     DeepFool's path bends on a curved boundary. It restarts from the sample's projection on the boundary's
     tangent at the point last reached. A sample for which nothing is found comes back unchanged.
     """
+    model, x, _ = prepare(model, x)
     best, distance = x, torch.full((len(x),), torch.inf, dtype=torch.float64)
     start = x
     for _ in range(_RESTARTS):
         # DeepFool may stop a hair past the boundary: go on a little, then bisect back to a safe clearance.
         past = x.lerp(deepfool_attack(model, start, labels, free=free), 1.02)
         reached = pull_back(model, x, labels, past)
-        found = judge(model, x, labels, reached).distance
+        found = fooling_distance(model, x, labels, reached)
         best, distance = reached.where(per_sample(found < distance, x), best), distance.fmin(found)
         f, gradient = evidence(model, reached, labels)
         normal = gradient * free

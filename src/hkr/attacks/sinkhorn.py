@@ -1,22 +1,23 @@
 """The attack of Wong, Schmidt and Kolter (2019): PGD with projected Sinkhorn iterations."""
 
 from functools import partial
+from typing import Any
 
 from torch import Tensor
 
 from hkr.attacks.scores import Classifier
 from hkr.attacks.wasserstein_search import search
-from hkr.transport.images import Bounds
+from hkr.space import Bounds
 from hkr.transport.sinkhorn import sinkhorn_step
 
 
 def sinkhorn_attack(
     model: Classifier,
-    x: Tensor,
-    y: Tensor,
+    x: Any,
+    y: Any,
     eps: float | Tensor = 0.1,
     bounds: Bounds = (0, 1),
-    window: int = 5,
+    window: int | None = None,
     steps: int = 30,
     early_stop: bool = True,
     step_size: float = 0.02,
@@ -27,6 +28,9 @@ def sinkhorn_attack(
 
     A step adds at most `step_size` of the image's mass to a pixel, then projects with at most
     `iterations` warm-started Sinkhorn iterations at λ = `regularization`.
+
+    Example:
+        attacked = sinkhorn_attack(model, x, y, eps=0.1)
     """
     step = partial(sinkhorn_step, regularization=regularization, iterations=iterations)
     return search(step, model, x, y, eps, bounds, window, steps, early_stop, step_size)

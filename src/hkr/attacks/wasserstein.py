@@ -1,34 +1,44 @@
 """The default Wasserstein attack: mirror ascent on a local transport plan."""
 
+from typing import Any
+
 from torch import Tensor
 
 from hkr.attacks.scores import Classifier
 from hkr.attacks.wasserstein_search import search
-from hkr.transport.images import Bounds
+from hkr.space import Bounds
 from hkr.transport.mirror import mirror_step
 
 
 def wasserstein_attack(
     model: Classifier,
-    x: Tensor,
-    y: Tensor,
+    x: Any,
+    y: Any,
     eps: float | Tensor = 0.1,
     bounds: Bounds = (0, 1),
-    window: int = 5,
+    window: int | None = None,
     steps: int = 30,
     early_stop: bool = True,
     step_size: float | None = None,
 ) -> Tensor:
-    """Move the pixel mass of images x, of shape (N, C, H, W), so that `model` mistakes them.
+    """Move the pixel mass of images so that `model` mistakes them.
 
-    Every image returned lies within `bounds`, has x's mass in each channel, and is at most `eps` from x
-    by `hkr.transport.image_distance`: 0.1 moves a tenth of the mass by one pixel. No mass leaves the
-    `window` × `window` square around its pixel. y holds class indices, or ±1 for one score.
+    Args:
+        model, y: as for `deepfool_attack`.
+        x: images of shape (N, C, H, W).
+        eps: one radius, or one for each image: 0.1 moves a tenth of the mass by one pixel.
+        bounds: black and white, each a number or one for each channel.
+        window: mass stays in a square of this odd size around its pixel. By default it grows with `eps`.
+        steps: model gradients.
+        early_stop: whether an image stops changing once it fools the model, so that a misclassified one
+            comes back as it is.
+        step_size: the most that a step adds to a pixel's log-weight. By default, fewer steps are larger.
 
-    With `early_stop`, an image stops changing once it fools the model, so a misclassified one comes back
-    as it is. Without it every image takes every step. `step_size` is the most that a step
-    adds to a pixel's log-weight; by default, fewer steps are larger.
+    Returns:
+        Images shaped like `x`. Each lies within `bounds`, has its source's mass in each channel, and is at
+        most `eps` from it by `hkr.transport.image_distance`.
 
+    Example:
         attacked = wasserstein_attack(model, x, y, eps=0.1)
     """
     if step_size is None:

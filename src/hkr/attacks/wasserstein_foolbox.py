@@ -13,9 +13,11 @@ from torch import Tensor
 
 from hkr.attacks.scores import as_logits, checked_labels, per_sample
 from hkr.attacks.sinkhorn import sinkhorn_attack
+from hkr.attacks.target import prepare
 from hkr.attacks.wasserstein import wasserstein_attack
 from hkr.errors import InputError
-from hkr.transport.images import Bounds, image_distance
+from hkr.space import Bounds
+from hkr.transport.images import image_distance
 
 
 class WassersteinDistance(Distance):
@@ -69,7 +71,7 @@ class _BallAttack(AttackWithDistance):
         images, successes = [], []
         for epsilon in epsilons if several else [epsilons]:
             attacked = self.run(model, x, criterion, epsilon=epsilon, **kwargs)
-            scores = model(attacked.raw)
+            scores = prepare(model, x.raw)[0].float64_scores(attacked.raw)
             images.append(restore_type(attacked))
             successes.append(as_logits(scores).argmax(1) != checked_labels(_labels(criterion), scores))
         if several:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from hkr.attacks.scores import Classifier, as_logits, checked_labels, margins, untouched
+from hkr.attacks.scores import Classifier, as_logits, checked_labels, margins
+from hkr.attacks.target import as_batch, prepare, untouched
 from hkr.errors import InputError
-from hkr.transport.ball import PIXELS, Ball, Plan, batch_first, batch_last
-from hkr.transport.images import Bounds
+from hkr.space import Bounds
+from hkr.transport.ball import PIXELS, Ball, TransportPlan, batch_first, batch_last
 
-Step = Callable[[Ball, Plan | None, Tensor, float], Plan]
+Step = Callable[[Ball, TransportPlan | None, Tensor, float], TransportPlan]
 """The next plan, from the last one, a gradient scaled into [−1, 1] and the step size."""
 
 _SHARPNESS = 4.0
@@ -21,11 +23,11 @@ _CHECK_EVERY = 4  # steps; a check costs a repair and a forward pass
 def search(
     step: Step,
     model: Classifier,
-    x: Tensor,
-    y: Tensor,
+    x: Any,
+    y: Any,
     eps: float | Tensor,
     bounds: Bounds,
-    window: int,
+    window: int | None,
     steps: int,
     early_stop: bool,
     step_size: float,
@@ -36,9 +38,10 @@ def search(
     if not 0 < step_size < math.inf:
         raise InputError(f"step_size must be a positive number, not {step_size}.")
     with untouched(model), torch.no_grad():
-        ball = Ball.around(x, eps, bounds, window)
+        ball = Ball.around(x := as_batch(model, x), eps, bounds, window)
         if not len(x):
             return batch_first(ball.centre)
+        model = prepare(model, x)[0]
         scores = model(x[:2])  # only for the number of classes
         labels = checked_labels(y, scores.new_empty(len(x), *scores.shape[1:]))
         return ascend(step, model, ball, labels, steps, early_stop, step_size)
@@ -58,7 +61,7 @@ def ascend(
 
     Only `early_stop` reads anything back from a GPU.
     """
-    plan: Plan | None = None
+    plan: TransportPlan | None = None
     attacked = batch_first(ball.centre)
     active = torch.arange(len(attacked), device=attacked.device)
     for index in range(steps):
@@ -72,10 +75,10 @@ def ascend(
             done = _fooled(scores, labels)
             if plan is not None and done.any():
                 # The model saw what the plan roughly delivers. Only its repair counts.
-                hopeful = done.nonzero()[:, 0]
-                repaired = ball.select(hopeful).repair(plan.select(hopeful))
-                done[hopeful] = _fooled(model(repaired), labels[hopeful])
-                attacked[active[hopeful]] = repaired
+                to_confirm = done.nonzero()[:, 0]
+                repaired = ball.select(to_confirm).repair(plan.select(to_confirm))
+                done[to_confirm] = _fooled(model(repaired), labels[to_confirm])
+                attacked[active[to_confirm]] = repaired
             if done.all():
                 return attacked
             if done.any():

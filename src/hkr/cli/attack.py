@@ -3,15 +3,17 @@
 hkr attack run=outputs/my-run attack=pgd_l2 attack.eps=[1,2,4] samples=500
 """
 
+from hkr.analysis.attack import attack_run
 from hkr.attacks.catalogue import Attack
-from hkr.attacks.evaluation import evaluate_attack
 from hkr.cli.selection import Selection
 from hkr.reports.attack import attack_text, draw_attack
+from hkr.reports.names import LEGEND_FILE, legend_file
 from hkr.runs import load
 from hkr.schema import UserPath
+from hkr.space import InputSpace
 
 DEFAULT_SAMPLES = 1000
-RESULTS = ("summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png")
+RESULTS = ("summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png", LEGEND_FILE)
 
 
 class Config(Selection):
@@ -21,10 +23,10 @@ class Config(Selection):
 
 def run(config: Config) -> None:
     trained = load(config.run)
-    config.attack.check_fits(trained.preprocessing.shape, trained.preprocessing.bounds)
-    batches = config.batches(trained, DEFAULT_SAMPLES)
+    config.attack.check_fits(trained.preprocessing.shape, InputSpace.after(trained.preprocessing))
     out = config.folder("attack", RESULTS, [trained])
-    with out.draft() as folder:
-        evaluation = evaluate_attack(trained, batches, config.attack, folder)
-        draw_attack(folder, evaluation, trained.preprocessing.bounds)
-    print(attack_text(evaluation.summary), f"Wrote {out.path}", sep="\n")
+    batches = config.batches(trained, DEFAULT_SAMPLES)
+    with out.draft() as folder, legend_file(folder):
+        findings = attack_run(trained, batches, config.attack, folder)
+        draw_attack(folder, findings, trained.preprocessing.bounds)
+    print(attack_text(findings.summary), f"Wrote {out.path}", sep="\n")

@@ -13,12 +13,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from hkr.analysis.lower_bound import DUAL_SAMPLE_LIMIT, LEAST_SAMPLES, network_lower_bound
 from hkr.cli.output import output_file
 from hkr.data import ReadOptions, read_pair
 from hkr.files import write_text
 from hkr.reports.text import number, round_down, round_up
 from hkr.schema import UserPath
-from hkr.transport.dual import DUAL_SAMPLE_LIMIT, LEAST_SAMPLES, network_lower_bound
 from hkr.transport.samples import SAMPLE_LIMIT, SubsampleWarning, sample_distance
 
 _VALUES_A_SET = 1 << 25  # held in memory at once
@@ -64,7 +64,9 @@ def run(config: Config) -> None:
 
 def _summary(result: dict[str, Any]) -> Iterator[str]:
     counts = "{:,} and {:,}".format
-    yield f"Wasserstein-1 distance between {counts(*result['samples'])} samples, in {result['units']}."
+    for side, count in zip("ab", result["samples"], strict=True):
+        yield f"Read {count:,} samples from {result[side]}."
+    yield f"Wasserstein-1 distance, in {result['units']}."
     yield ""
     is_whole = result["exact_samples"] == result["samples"]
     scope = "all samples" if is_whole else f"a random subsample of {counts(*result['exact_samples'])}"

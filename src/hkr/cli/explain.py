@@ -8,16 +8,17 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat, field_validator
 
-from hkr.attacks.explanation import check_comparable, write_explanations
-from hkr.attacks.output import SHOWN
+from hkr.analysis.explanation import check_comparable, write_explanations
+from hkr.analysis.output import SHOWN
 from hkr.cli.selection import Selection
 from hkr.reports.explanations import draw_explanations, explanations_text
+from hkr.reports.names import LEGEND_FILE, legend_file
 from hkr.runs import load
 from hkr.schema import UserPath
 
 RESULTS = (
     *("explanations.csv", "changes.csv", "flipped.npy", "counterfactual.npy", "gradient.npy"),
-    *("triplets.png", "counterfactuals.png", "gradients.png", "changes.png"),
+    *("triplets.png", "counterfactuals.png", "gradients.png", "changes.png", LEGEND_FILE),
 )
 
 
@@ -34,10 +35,10 @@ class Config(Selection):
 def run(config: Config) -> None:
     runs = list(map(load, config.run))
     check_comparable(runs)
-    batches = config.batches(runs[0], SHOWN)
     out = config.folder("explain", RESULTS, runs)
     names = [trained.path.name for trained in runs]
-    with out.draft() as folder:
+    batches = config.batches(runs[0], SHOWN)
+    with out.draft() as folder, legend_file(folder):
         shown = list(zip(names, write_explanations(runs, batches, folder, config.c), strict=True))
         draw_explanations(folder, shown, runs[0].preprocessing.bounds)
     print(explanations_text(shown, runs[0].preprocessing.units), f"Wrote {out.path}", sep="\n\n")

@@ -4,7 +4,6 @@ import argparse
 import ast
 import errno
 import importlib
-import io
 import logging
 import signal
 import sys
@@ -15,6 +14,7 @@ from typing import Any
 import yaml
 
 from hkr.cli import settings
+from hkr.cli.console import spell_out_missing_characters
 from hkr.errors import InputError, did_you_mean
 from hkr.schema import parse
 
@@ -33,9 +33,7 @@ class _Terminated(BaseException):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # A console such as Windows' lacks Λ, → and most scripts.
-            stream.reconfigure(errors="backslashreplace")
+    spell_out_missing_characters()
     log, handler = logging.getLogger("hkr"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

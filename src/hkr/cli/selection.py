@@ -32,22 +32,24 @@ class Selection(ReadOptions):
         return OutputFolder.checked(self.out, stem, results, self.overwrite, inputs)
 
     def batches(self, run: Run, default_samples: int) -> Iterator[Samples]:
-        """A seeded draw from `input` or the run's test split, in their order and behind a progress bar."""
+        """A seeded draw from `input` or the run's test split, in their order and behind a progress bar.
+
+        It first reads all of the input, so that a refusal comes before the work, and prints what it read.
+        """
+        test = run.dataset().test if self.input is None else None
+        survey = self._read(run, test)
+        total = sum(map(len, survey))
+        print(*survey.account(), sep="\n")
         wanted = self.samples or (default_samples if self.input is None else "all")
-        chunks = self._read(run)
-        if wanted == "all":
-            return self._in_batches(run, chunks, chunks.total)
-        total = chunks.total or sum(map(len, self._read(run)))
-        rows = np.sort(np.random.default_rng(self.seed).permutation(total)[:wanted])
-        return self._in_batches(run, _only(rows, chunks), len(rows))
+        rows = np.random.default_rng(self.seed).permutation(total)[: None if wanted == "all" else wanted]
+        return self._in_batches(run, _only(np.sort(rows), self._read(run, test)), len(rows))
 
-    def _read(self, run: Run) -> Reading:
-        if self.input is not None:
+    def _read(self, run: Run, test: Samples | None) -> Reading:
+        if test is None:
             return read(self.input, run.preprocessing, run.classes, self)
-        test = run.dataset().test
-        return Reading(iter([test]), len(test))
+        return Reading(iter([test]), len(test), "the run's test split")
 
-    def _in_batches(self, run: Run, chunks: Iterable[Samples], total: int | None) -> Iterator[Samples]:
+    def _in_batches(self, run: Run, chunks: Iterable[Samples], total: int) -> Iterator[Samples]:
         fitting = max(1, _VALUES_AT_ONCE // math.prod(run.preprocessing.shape))
         size = self.batch_size or min(_MOST_SAMPLES_AT_ONCE, fitting)
         with tqdm(total=total, unit=" samples", leave=False, disable=None) as progress:

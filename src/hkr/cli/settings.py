@@ -1,4 +1,4 @@
-"""Composing a command's config with Hydra, and choosing where its result goes."""
+"""Composing a command's config with Hydra."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,6 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from hkr.cli.overrides import for_hydra
 from hkr.errors import InputError, did_you_mean
-from hkr.runs.folder import is_finished, new_names, refuse_inside_finished
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package; a checkout keeps them at its top.
@@ -90,17 +89,3 @@ def describe_keys(config_name: str, config_dir: Path | None) -> str:
     ]
     keys = [line for line in text.splitlines() if not line.startswith(("defaults:", "  - "))]
     return "\n".join(["Choices:", *lines, ""] * bool(lines) + ["Keys:", *(f"  {line}" for line in keys)])
-
-
-def output_path(out: Path | None, stem: str, suffix: str = "", overwrite: bool = False) -> Path:
-    """`out` if it is free to be written, and by default a new name under outputs/."""
-    if out is None:
-        return next(new_names(stem, suffix))
-    refuse_inside_finished(out)
-    if is_finished(out):
-        raise InputError(f"out={out} is a finished run, which no command changes.")
-    if suffix and out.is_dir():
-        raise InputError(f"out={out} is a folder, and the result is a {suffix} file.")
-    if not overwrite and (out.is_file() or any(out.glob("*"))):
-        raise InputError(f"out={out} already exists. Choose another, or add overwrite=true.")
-    return out

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 
 from hkr.reports.attack_examples import Block, draw_changes, flip_caption
 from hkr.reports.canvas import BLUE, GREY, RED, panels
-from hkr.reports.text import NOT_CERTIFIED, number, percent, plain_table, round_down
+from hkr.reports.text import NOT_CERTIFIED, counted, number, percent, plain_table, round_down
 
 if TYPE_CHECKING:
-    from hkr.attacks.evaluation import Evaluation
+    from hkr.analysis.attack import AttackFindings
 
 _NORM_NAMES = {"l2": "L2", "linf": "ℓ∞", "wasserstein": "Wasserstein"}
 _MOST_DOTS = 3000
@@ -39,7 +39,18 @@ def attack_text(summary: Mapping[str, Any]) -> str:
         f"{summary['fooled']:,} fooled, {summary['failed']:,} not fooled, "
         f"{summary['misclassified']:,} misclassified before the attack.",
     ]
-    if summary["fooled"]:
+    if summary["no_answer"]:
+        lines.append(
+            f"No answer for {counted(summary['no_answer'], 'sample')}, on which the attack could not work. "
+            "Such a sample counts as standing only within its certified radius."
+        )
+    if summary["unreadable"]:
+        lines.append(
+            f"Not attacked, and counted as wrong: {counted(summary['unreadable'], 'unreadable sample')}."
+        )
+    if summary["outliers"]:
+        lines.append(f"Samples far outside the training range are in no mean: {summary['outliers']:,}.")
+    if summary["mean_distance"] is not None:
         bracket = f"true distance ≤ {number(summary['mean_distance'])} found"
         if summary["certified"]:
             bracket = f"certified radius {round_down(summary['mean_radius'])} ≤ {bracket}"
@@ -57,28 +68,28 @@ def attack_text(summary: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def draw_attack(folder: Path, evaluation: "Evaluation", bounds: tuple[float, float] | None) -> None:
+def draw_attack(folder: Path, findings: "AttackFindings", bounds: tuple[float, float] | None) -> None:
     """Write accuracy.png and, if the attack fooled any sample, examples.png."""
-    summary = evaluation.summary
-    has_brackets = summary["certified"] and summary["fooled"] > 0
+    summary = findings.summary
+    has_brackets = summary["mean_radius"] is not None
     with panels(folder / "accuracy.png", columns=1 + has_brackets) as plots:
-        _draw_accuracy(plots[0], evaluation)
+        _draw_accuracy(plots[0], findings)
         if has_brackets:
-            _draw_brackets(plots[1], evaluation)
-    if evaluation.examples:
-        sources, changed, *facts = zip(*evaluation.examples, strict=True)
+            _draw_brackets(plots[1], findings)
+    if findings.examples:
+        sources, changed, *facts = zip(*findings.examples, strict=True)
         title = f"{summary['attack']['name']}: {_NORM_NAMES[summary['norm']]} distances"
         block = Block(title, np.stack(sources), np.stack(changed), list(map(flip_caption, *facts)))
         draw_changes(folder / "examples.png", [block], bounds, mass=summary["norm"] == "wasserstein")
 
 
-def _draw_accuracy(axes: Axes, evaluation: "Evaluation") -> None:
-    summary = evaluation.summary
+def _draw_accuracy(axes: Axes, findings: "AttackFindings") -> None:
+    summary = findings.summary
     radii = [0, *(point["eps"] for point in summary["curve"])]
     attacked = 100 * np.array([summary["accuracy"], *(point["accuracy"] for point in summary["curve"])])
     axes.plot(radii, attacked, "o-", color=RED, label=f"under {summary['attack']['name']}", clip_on=False)
     if summary["certified"]:
-        at_zero = np.sum(evaluation.radius > 0) / summary["samples"]
+        at_zero = findings.records.is_certified(0).mean()
         certified = 100 * np.array([at_zero, *(point["certified_accuracy"] for point in summary["curve"])])
         axes.plot(radii, certified, "s-", color=BLUE, label="certified", markersize=4, clip_on=False)
         axes.fill_between(radii, certified, attacked, color=GREY, alpha=0.15, linewidth=0)
@@ -90,10 +101,10 @@ def _draw_accuracy(axes: Axes, evaluation: "Evaluation") -> None:
     axes.set_ylabel("predictions that stand, %" if summary["unlabelled"] else "accuracy, %")
 
 
-def _draw_brackets(axes: Axes, evaluation: "Evaluation") -> None:
-    fooled = np.flatnonzero(~np.isnan(evaluation.distance))
+def _draw_brackets(axes: Axes, findings: "AttackFindings") -> None:
+    fooled = np.flatnonzero(findings.records.enters_means)
     dots = fooled[:: 1 + len(fooled) // _MOST_DOTS]
-    radius, distance = evaluation.radius[dots], evaluation.distance[dots]
+    radius, distance = findings.records.radius[dots], findings.records.distance[dots]
     axes.scatter(radius, distance, s=7, color=RED, alpha=0.5, linewidths=0, label="a fooled sample", zorder=3)
     axes.plot([0, radius.max()], [0, radius.max()], color=BLUE, linewidth=1.2, label="nothing can lie below")
     axes.legend(loc="upper left")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 
-from hkr.reports.canvas import BLUE, GREY, RED, figure
+from hkr.reports.canvas import BLUE, GREY, RED, figure, label
 from hkr.reports.text import number, printable
 
 # As in the paper: yellow where a pixel got brighter, cyan where it got darker.
@@ -66,7 +66,7 @@ def draw_triplets(
     pairs = [(_images(block.source), _images(block.changed)) for block in models]
     reduce = np.sum if mass else np.max
     differences = [reduce(changed, axis=1) - reduce(source, axis=1) for source, changed in pairs]
-    low, high = bounds or (min(s.min() for s, _ in pairs), max(s.max() for s, _ in pairs))
+    low, high = _black_and_white(bounds, [source for source, _ in pairs])
     scale = _colour_scale(differences)
     tiles = [
         [_rgb(source, low, high), _rgb(changed, low, high), _coloured(scale, difference)]
@@ -84,7 +84,7 @@ def draw_gradients(path: Path, blocks: Sequence[tuple], bounds: tuple[float, flo
     maps = [_images(block.changed).sum(axis=1) for block in models]
     # Each map on its own scale: the gradients of two models can differ a hundredfold.
     maps = [m / np.abs(m).max(axis=(1, 2), keepdims=True).clip(min=1e-30) for m in maps]
-    low, high = bounds or (min(map(np.min, sources)), max(map(np.max, sources)))
+    low, high = _black_and_white(bounds, sources)
     scale = ScalarMappable(Normalize(-1, 1), _CHANGE)
     tiles = [[_rgb(s, low, high), _coloured(scale, m)] for s, m in zip(sources, maps, strict=True)]
     _draw_mosaics(path, models, tiles, ["source", "∇f"], scale, "∇f / max |∇f|")
@@ -107,12 +107,16 @@ def draw_signals(
                 right.plot(after if is_gradient else after - before, color=BLUE, linewidth=1)
                 left.set_ylabel(_caption(block.captions[row]) if block.captions else "", fontsize=8)
             key = "source" if is_gradient else f"source (grey) and {changed_name} (orange)"
-            grid[0, 2 * column].set_title(f"{printable(block.title, 60)}\n{key}")
+            grid[0, 2 * column].set_title(f"{label(block.title, 60)}\n{key}")
             grid[0, 2 * column + 1].set_title(changed_name if is_gradient else "difference")
 
 
 def _images(batch: Any) -> np.ndarray:
     return np.asarray(batch, dtype=np.float64)
+
+
+def _black_and_white(bounds: tuple[float, float] | None, images: Sequence[np.ndarray]) -> tuple[float, float]:
+    return bounds or (min(map(np.min, images)), max(map(np.max, images)))
 
 
 def _rgb(images: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -133,7 +137,7 @@ def _coloured(scale: ScalarMappable, maps: np.ndarray) -> np.ndarray:
 
 
 def _caption(text: str) -> str:
-    return "\n".join(printable(line, _CAPTION_LIMIT) for line in text.split("\n"))
+    return "\n".join(label(line, _CAPTION_LIMIT) for line in text.split("\n"))
 
 
 def _draw_mosaics(
@@ -161,7 +165,7 @@ def _draw_mosaic(axes: Axes, block: Block, tiles: np.ndarray, names: Sequence[st
     padded = np.pad(tiles, [(0, 0), (0, 0), (0, gap), (0, gap), (0, 0)], constant_values=1)
     picture = padded.transpose(0, 2, 1, 3, 4).reshape(rows * (height + gap), columns * (width + gap), 3)
     axes.imshow(picture, interpolation="nearest")
-    axes.set_title(printable(block.title, 90))
+    axes.set_title(label(block.title, 90))
     axes.set_yticks(np.arange(rows) * (height + gap) + (height - 1) / 2, names)
     centres = np.arange(len(block.captions)) * (width + gap) + (width - 1) / 2
     axes.set_xticks(centres, map(_caption, block.captions), fontsize=8)

@@ -1,6 +1,5 @@
 """The look that all figures share. Users' text stays text, and a file appears whole or not at all."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from hkr.files import atomic_path
+from hkr.reports.names import drawable
 from hkr.reports.text import printable
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and two darker tones.
@@ -54,9 +54,7 @@ def figure(
     path: Path, size: tuple[float, float], layout: Literal["constrained"] | None = "constrained"
 ) -> Iterator[Figure]:
     """Yield an empty figure of `size` inches, and save it as `path` when the block ends."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        # A name in a script that the font lacks shows as boxes here; the tables hold it in full.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with matplotlib.rc_context(_STYLE):
         drawing = Figure(figsize=size, dpi=_DPI, layout=layout)
         canvas = FigureCanvasAgg(drawing)
         yield drawing
@@ -87,9 +85,9 @@ def panels(
         ]
 
 
-def label(name: object) -> str:
+def label(name: object, limit: int = LABEL_LIMIT) -> str:
     """A user's name for a class, file or setting, short enough for a plot."""
-    return printable(name, LABEL_LIMIT)
+    return printable(drawable(printable(name)), limit)
 
 
 def legend(axes: Axes, handles: Sequence[Artist], names: Sequence[object], **options: Any) -> None:

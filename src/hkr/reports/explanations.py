@@ -13,11 +13,12 @@ from hkr.reports.canvas import BLUE, GREY, ORANGE, figure, label
 from hkr.reports.text import MISSING, NOT_CERTIFIED, number, plain_table, printable, round_down
 
 if TYPE_CHECKING:
-    from hkr.attacks.explanation import Explanation
+    from hkr.analysis.explanation import Explanation
 
 Shown = Sequence[tuple[str, Sequence["Explanation"]]]  # each model's name, and its explanations
 
 _FEATURES_SHOWN = 6
+_FLAGS_SHOWN = 60  # characters
 
 
 def explanations_text(shown: Shown, units: str) -> str:
@@ -30,10 +31,12 @@ def explanations_text(shown: Shown, units: str) -> str:
                 label(e.flipped_prediction or "no flip found"),
                 NOT_CERTIFIED if e.radius is None else round_down(e.radius),
                 number(e.distance),
+                printable(e.flags, _FLAGS_SHOWN),
             ]
             for e in explanations
         ]
-        table = plain_table(["id", "prediction", "flips to", "radius", "distance"], rows, left=3)
+        flags = "flags" * any(e.flags for e in explanations)
+        table = plain_table(["id", "prediction", "flips to", "radius", "distance", flags], rows, left=3)
         parts += [f"{printable(name)}: L2 distances in {units}", table]
         parts += [_changes_text(e) for e in explanations if e.changes]
     return "\n\n".join(parts)

@@ -14,6 +14,7 @@ from hkr.files import write_text
 from hkr.reports import plots, text
 from hkr.reports.canvas import panels
 from hkr.reports.columns import numbers
+from hkr.reports.names import numbered_names
 from hkr.reports.results import norm_name, radius_units, result_rows
 from hkr.runs import Results, read_results
 
@@ -31,7 +32,8 @@ _PLOTS: dict[str, tuple[str, Callable[[Axes, Results], None]]] = {
 def write_report(folder: Path) -> None:
     """Write figures/*.png and report.html from the results in a run folder."""
     results = read_results(folder)
-    figures = _write_figures(folder / "figures", results)
+    with numbered_names() as legend:
+        figures = _write_figures(folder / "figures", results)
     metrics = results.metrics
     per_class = metrics.get("per_class", [])
     many_classes = len(per_class) > _FEW_CLASSES
@@ -44,6 +46,7 @@ def write_report(folder: Path) -> None:
         per_class=sorted(per_class, key=_weakness) if many_classes else per_class,
         many_classes=many_classes,
         figures={name: base64.b64encode(path.read_bytes()).decode() for name, path in figures.items()},
+        legend=legend,
         config=json.dumps(results.config, indent=2, ensure_ascii=False, default=str),
     )
     write_text(folder / "report.html", page)

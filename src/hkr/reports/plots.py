@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from hkr.reports.canvas import BLUE, COLOURS, GREEN, GREY, INK, ORANGE, RED, legend
-from hkr.reports.columns import class_indices, is_right, numbers, table_of
+from hkr.reports.columns import class_indices, is_in_range, is_right, numbers, table_of
 from hkr.reports.results import norm_name
 from hkr.runs import Results
 
@@ -24,7 +24,9 @@ def certified_accuracy(axes: Axes, results: Results) -> None:
     if results.metrics["norm"] == "l2" and (baseline := results.table("baseline")):
         curves.append(("Linear baseline", GREY, baseline))
     proved = [np.sort(numbers(table, "radius")[is_right(table)]) for _, _, table in curves]
-    reaches = [_reach(radii) for radii in proved]
+    reaches = [
+        _reach(numbers(table, "radius")[is_right(table) & is_in_range(table)]) for _, _, table in curves
+    ]
     if max(reaches) > _LOG_AXIS_RATIO * min(reaches):
         grid = np.geomspace(min(reaches) / 100, max(reaches), _CURVE_POINTS)
         axes.set_xscale("log")
@@ -53,7 +55,7 @@ def score_histogram(axes: Axes, results: Results) -> None:
         values, group = numbers(predictions, "radius"), ~is_right(predictions)
         names, colours = ["Right", "Wrong"], (BLUE, RED)
         axes.set_xlabel(f"Lead of the top score, as a radius ({norm_name(results.metrics)})")
-    edges = _bin_edges(values)
+    edges = _bin_edges(values[is_in_range(predictions)])
     bars = [
         axes.stairs(np.histogram(values[group == i], edges)[0], edges, fill=True, color=colour, alpha=0.65)
         for i, colour in enumerate(colours)
@@ -68,7 +70,7 @@ def robustness_against_output(axes: Axes, results: Results) -> None:
     """The paper's Fig. 3: the distance that DeepFool needed, over the distance that is proved."""
     attacks = table_of(results, "attacks")
     distance = numbers(attacks, "distance")
-    fooled = np.isfinite(distance)
+    fooled = np.isfinite(distance) & is_in_range(attacks)
     distance, radius = distance[fooled], numbers(attacks, "radius")[fooled]
     if len(results.metrics["classes"]) == 2:
         output, name = np.abs(numbers(attacks, "score")[fooled]), "Output |f(x)|"

@@ -41,7 +41,7 @@ def result_rows(metrics: Mapping[str, Any]) -> list[Row]:
     rows.append(Row("Lipschitz bound", round_up(metrics["lipschitz_bound"])))
     attack = metrics.get("deepfool") or {}
     measured = {
-        "KR (gap between mean scores)": metrics.get("kr"),
+        "KR estimate of W1": metrics.get("kr"),
         "Exact W1 (L2 cost)": metrics.get("wasserstein"),
         "Mean DeepFool distance (L2)": attack.get("mean_distance"),
         "DeepFool distance / radius, median": attack.get("median_ratio"),

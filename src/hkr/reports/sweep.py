@@ -12,13 +12,14 @@ from matplotlib.axes import Axes
 from hkr.files import write_csv, write_text
 from hkr.reports import text
 from hkr.reports.canvas import GREY, figure, label, legend
+from hkr.reports.names import legend_file
 from hkr.reports.results import radius_units
 from hkr.runs import read_results
 
 _MEASURES: dict[str, tuple[str, text.Formatter]] = {
     "accuracy": ("Accuracy (%)", text.bare_percent),
     "balanced_accuracy": ("Balanced accuracy (%)", text.bare_percent),
-    "kr": ("KR", text.number),
+    "kr": ("KR estimate of W1", text.number),
     "wasserstein": ("Exact W1", text.number),
     "mean_radius": ("Mean radius", text.round_down),
 }
@@ -74,7 +75,8 @@ def write_sweep_summary(folder: Path, runs: Sequence[Path], swept: Sequence[Mapp
         header.append("Radii")
         rows = [[*row, setting.units] for row, setting in zip(rows, settings, strict=True)]
     write_text(folder / "summary.md", f"{text.markdown_table(header, rows, len(keys))}\n\n{footnote}\n")
-    draw_sweep(folder / "summary.png", keys, settings)
+    with legend_file(folder):
+        draw_sweep(folder / "summary.png", keys, settings)
     return f"{text.plain_table(header, rows, len(keys))}\n{footnote}"
 
 

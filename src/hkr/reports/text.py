@@ -3,6 +3,7 @@
 import math
 import re
 import statistics
+import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
@@ -84,11 +85,18 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[object]], left
 
 
 def _aligned(rows: list[list[str]], left: int) -> list[list[str]]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        [cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(row)]
-        for row in rows
-    ]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    return [[_padded(cell, widths[i], is_left=i < left) for i, cell in enumerate(row)] for row in rows]
+
+
+def _padded(cell: str, width: int, is_left: bool) -> str:
+    gap = " " * (width - _width(cell))
+    return cell + gap if is_left else gap + cell
+
+
+def _width(cell: str) -> int:
+    """A terminal gives a Chinese character two columns."""
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in cell)
 
 
 def _significant(value: float | None, digits: int, rounding: str) -> str:

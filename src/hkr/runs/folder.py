@@ -3,7 +3,6 @@
 import hashlib
 import json
 import secrets
-import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ import yaml
 
 from hkr import replacing
 from hkr.errors import InputError
-from hkr.files import PARTIAL_PREFIX, partial_files, write_text
+from hkr.files import partial_files, write_text
 
 OUTPUTS = Path("outputs")
 CONFIG = "config.yaml"
@@ -58,10 +57,6 @@ def new_name(stem: str, suffix: str = "") -> Path:
     return OUTPUTS.absolute() / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(3)}_{stem}{suffix}"
 
 
-def new_names(stem: str, suffix: str = "") -> Iterator[Path]:
-    yield new_name(stem, suffix)
-
-
 def create_new(stem: str) -> Path:
     """Create a folder under outputs/ that no other process can have been given."""
     OUTPUTS.resolve().mkdir(parents=True, exist_ok=True)
@@ -71,7 +66,7 @@ def create_new(stem: str) -> Path:
 
 def data_paths(config: Mapping[str, Any]) -> list[Path]:
     """The user's own files and folders that a run's config reads."""
-    paths = (value for key, value in config.get("data", {}).items() if key.endswith("path") or key == "test")
+    paths = (value for key, value in config.get("data", {}).items() if key.endswith("path"))
     return [Path(path).expanduser() for path in paths if isinstance(path, str | Path)]
 
 
@@ -115,34 +110,6 @@ def writing_run(folder: Path, config: Mapping[str, Any], *, resume: bool, overwr
             leftover.unlink(missing_ok=True)
         if work != folder:
             replacing.publish_draft(folder, _PRODUCTS)
-
-
-@contextmanager
-def claim(folder: Path, config: Mapping[str, Any], *, resume: bool, overwrite: bool) -> Iterator[None]:
-    """Hold the folder for one run. It is sealed as finished only if the block succeeds."""
-    import filelock
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / _UNFINISHED).open("a"):
-        pass  # Marks the folder as an unfinished run's, also while nobody holds the lock.
-    lock = filelock.FileLock(folder / f"{PARTIAL_PREFIX}lock", blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"Another process is training in {folder}.") from None
-    try:
-        check_usable(folder, resume=resume and not is_finished(folder), overwrite=overwrite)
-        if not resume:
-            for name in _PRODUCTS:
-                (folder / name).unlink(missing_ok=True)
-            shutil.rmtree(folder / "figures", ignore_errors=True)
-        write_text(folder / CONFIG, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
-        yield
-        write_json(folder / SEAL, {name: _checksum(folder / name) for name in _SEALED})
-        for leftover in (folder / _UNFINISHED, *folder.rglob(f"{PARTIAL_PREFIX}*")):
-            leftover.unlink(missing_ok=True)
-    finally:
-        lock.release()
 
 
 def verify(folder: Path) -> None:

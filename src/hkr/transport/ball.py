@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from hkr.errors import InputError
-from hkr.transport.images import Bounds, pixel_mass, rounding_mass
-from hkr.transport.window import Window
+from hkr.space import Bounds, InputSpace
+from hkr.transport.images import pixel_mass, rounding_mass
+from hkr.transport.window import Window, window_for
 
 PIXELS = (0, 1, 2)
 """The axes of one image in a (C, H, W, N) tensor."""
@@ -28,7 +29,7 @@ class Batched:
 
 
 @dataclass(frozen=True)
-class Plan(Batched):
+class TransportPlan(Batched):
     """Pixel i sends its mass to the pixels j of its window in proportion to exp(pullⱼ − price·Cᵢⱼ)."""
 
     pull: Tensor
@@ -38,36 +39,38 @@ class Plan(Batched):
 
 @dataclass(frozen=True)
 class Ball(Batched):
-    """The images within `bounds` that moves inside `window`, of total cost `budget`, make of `centre`."""
+    """The images of `space` that moves inside `window`, of total cost `budget`, make of `centre`."""
 
     centre: Tensor  # in the caller's units and dtype
     mass: Tensor  # the centre in [0, 1], in float64
     budget: Tensor
-    bounds: Bounds
+    space: InputSpace
     window: Window
 
     @classmethod
-    def around(cls, x: Tensor, eps: float | Tensor, bounds: Bounds, window: int) -> Self:
+    def around(cls, x: Tensor, eps: float | Tensor, bounds: Bounds, window: int | None) -> Self:
         """The ball of radius `eps`, one number or one for each image, around x of shape (N, C, H, W)."""
         if x.ndim != 4 or not x.is_floating_point():
             raise InputError(
                 f"Images must be floats of shape (N, C, H, W), not {x.dtype} of shape {tuple(x.shape)}."
             )
-        if not isinstance(window, int) or window < 1 or window % 2 == 0:
+        if window is not None and (not isinstance(window, int) or window < 1 or window % 2 == 0):
             raise InputError(f"window must be a positive odd number, not {window}.")
         radius = torch.as_tensor(eps, dtype=torch.float64).detach()
         if radius.shape not in ((), (len(x),)) or not (radius.isfinite() & (radius >= 0)).all():
             raise InputError("eps must be a finite number that is at least 0, or one for each image.")
+        window = window or window_for(max(radius.flatten().tolist(), default=0))
         return cls.of(x, pixel_mass(x, bounds), radius.to(x.device), bounds, window)
 
     @classmethod
     def of(cls, x: Tensor, mass: Tensor, eps: float | Tensor, bounds: Bounds, window: int) -> Self:
         """The same without the checks, each of which waits for a GPU. `mass` is x in [0, 1], in float64."""
+        space = InputSpace.of(bounds, x)
         # Rounding the result to x's dtype could at worst carry this much mass across the image.
-        reserve = rounding_mass(mass, bounds, x.dtype) * math.hypot(*x.shape[2:])
+        reserve = rounding_mass(mass, space, x.dtype) * math.hypot(*x.shape[2:])
         budget = (eps * mass.sum((1, 2, 3)) - reserve).clamp(min=0)
         moves = Window(min(window, 2 * max(x.shape[2:]) - 1), x.device)
-        return cls(batch_last(x.detach()), batch_last(mass), budget, bounds, moves)
+        return cls(batch_last(x.detach()), batch_last(mass), budget, space, moves)
 
     def first_price(self, pull: Tensor) -> Tensor:
         """A guess at ψ: where blur to the four nearest pixels would spend the budget, plus some pull."""
@@ -77,10 +80,9 @@ class Ball(Batched):
 
     def images(self, mass: Tensor) -> Tensor:
         """A (C, H, W, N) tensor of mass as a batch in the caller's units, layout and dtype."""
-        low, high = self.bounds
-        return batch_first((mass * (high - low) + low).clamp_(low, high).to(self.centre.dtype))
+        return self.space.clip(batch_first(mass) * self.space.scale + self.space.low).to(self.centre.dtype)
 
-    def repair(self, plan: Plan) -> Tensor:
+    def repair(self, plan: TransportPlan) -> Tensor:
         """The images that a plan makes once it is cut back to the pixel range and the budget.
 
         Whatever the plan, the result is what explicit moves of known cost make of the centre.

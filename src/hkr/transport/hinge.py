@@ -23,7 +23,15 @@ def hinge_optimum(
     """−(2m + min Σ πᵢⱼ(‖xᵢ − zⱼ‖ − 2m)), the least value of `HingeKRLoss(lam, margin)` on these samples.
 
     The minimum is over π ≥ 0 with row sums in [1, 1 + λ/2]/n₊ and column sums in [1, 1 + λ/2]/n₋. With
-    λ = 0 the result is −W1. A class of more than `limit` samples is subsampled, with a warning.
+    λ = 0 the result is −W1.
+
+    Args:
+        positive, negative: each class's samples, of shapes (n₊, ...) and (n₋, ...).
+        lam, margin: λ and m of the loss.
+        limit, seed: as for `sample_distance`.
+
+    Example:
+        hinge_optimum(x[y == 1], x[y == 0], lam=10, margin=1)
     """
     if not (0 <= lam < math.inf and 0 <= margin < math.inf):
         raise InputError(f"lam and margin must be finite and not negative, not {lam} and {margin}.")

@@ -8,10 +8,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from hkr.errors import InputError
-
-Bounds = tuple[float, float]
-
-WASSERSTEIN_UNITS = "pixels moved per unit of image mass"
+from hkr.space import WASSERSTEIN_UNITS as WASSERSTEIN_UNITS
+from hkr.space import Bounds, InputSpace
 
 IMAGE_DISTANCE_LIMIT = 10_000
 """The most pixels of one channel in which two images may differ: the solver's memory is quadratic."""
@@ -21,29 +19,21 @@ _SHARE_TOLERANCE = 1e-5
 
 def pixel_mass(images: Tensor, bounds: Bounds) -> Tensor:
     """Map a batch from `bounds` to [0, 1], in float64. A pixel outside the bounds is an error."""
-    low, high = bounds
-    if not -math.inf < low < high < math.inf:
+    space = InputSpace.of(bounds, images)
+    if not space.is_bounded:
         raise InputError(f"bounds must be the lowest and the highest pixel value, not {bounds}.")
-    mass = unchecked_mass(images, bounds)
-    # Normalising in float32 can leave a black or white pixel a rounding error past its bound.
-    inside = ((mass - 0.5).abs() <= 0.5 + 1e-6).flatten(1).all(1)
-    if not inside.all():
-        index = int(inside.logical_not().nonzero()[0])
-        raise InputError(
-            f"Image {index} has pixels from {images[index].min():g} to {images[index].max():g}, "
-            f"outside the bounds ({low:g}, {high:g})."
-        )
-    return mass.clamp_(0, 1)
+    space.check(images)
+    return unchecked_mass(images, space).clamp_(0, 1)
 
 
 def unchecked_mass(images: Tensor, bounds: Bounds) -> Tensor:
-    return (images.detach().double() - bounds[0]) / (bounds[1] - bounds[0])
+    space = InputSpace.of(bounds, images)
+    return (images.detach().double() - space.low) / space.scale
 
 
-def rounding_mass(mass: Tensor, bounds: Bounds, dtype: torch.dtype) -> Tensor:
+def rounding_mass(mass: Tensor, space: InputSpace, dtype: torch.dtype) -> Tensor:
     """For each image of a batch, the most mass that storing its pixels as `dtype` adds or removes."""
-    low, high = bounds
-    magnitude = mass.flatten(1).sum(1) + math.prod(mass.shape[1:]) * abs(low) / (high - low)
+    magnitude = (mass + abs(space.low) / space.scale).flatten(1).sum(1)
     return magnitude * max(torch.finfo(dtype).eps, 1e-12) if dtype.is_floating_point else magnitude * 0
 
 
@@ -52,8 +42,17 @@ def image_distance(x: Tensor | ArrayLike, z: Tensor | ArrayLike, bounds: Bounds 
 
         min ⟨Π, C⟩  over Π ≥ 0  with  Π1 = x / Σx  and  Πᵀ1 = z / Σz
 
-    C is the Euclidean distance between pixels, and mass stays in its channel. Batches of shape
-    (N, C, H, W) give N distances in float64; single images, (C, H, W) or (H, W), give one.
+    C is the Euclidean distance between pixels, and mass stays in its channel.
+
+    Args:
+        x, z: two batches of shape (N, C, H, W), or two images of shape (C, H, W) or (H, W).
+        bounds: black and white, each a number or one for each channel.
+
+    Returns:
+        N distances in float64, or one for two images.
+
+    Example:
+        image_distance(x, wasserstein_attack(model, x, y, eps=0.1))  # at most 0.1 each
     """
     x, z = torch.as_tensor(x).cpu(), torch.as_tensor(z).cpu()
     if x.shape != z.shape or not 2 <= x.ndim <= 4:
@@ -64,11 +63,12 @@ def image_distance(x: Tensor | ArrayLike, z: Tensor | ArrayLike, bounds: Bounds 
     batch_shape = (1,) * (4 - x.ndim) + x.shape
     difference, tolerance = torch.zeros(batch_shape, dtype=torch.float64), torch.tensor(_SHARE_TOLERANCE)
     for sign, images in (1, x), (-1, z):
-        mass = pixel_mass(images.reshape(batch_shape), bounds)
+        space = InputSpace.of(bounds, batch := images.reshape(batch_shape)).on("cpu")
+        mass = pixel_mass(batch, space)
         total = mass.sum((1, 2, 3))
         total = total.where(total > 0, math.inf)
         difference += sign * mass / total.view(-1, 1, 1, 1)
-        tolerance = tolerance + rounding_mass(mass, bounds, images.dtype) / total
+        tolerance = tolerance + rounding_mass(mass, space, images.dtype) / total
     unbalanced = difference.sum((2, 3)).abs().amax(1) > tolerance
     if unbalanced.any():
         raise InputError(

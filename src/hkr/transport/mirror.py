@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hkr.transport.ball import PIXELS, Ball, Plan
+from hkr.transport.ball import PIXELS, Ball, TransportPlan
 
 _LARGEST_GAIN = 70.0  # exp(±70) leaves room in float32 for a sum over the window
 _NEWTON_STEPS = 3
@@ -20,11 +20,11 @@ _TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class MirrorPlan(Plan):
+class MirrorPlan(TransportPlan):
     crowding: Tensor  # μ, so that `pull` is G − μ
 
 
-def mirror_step(ball: Ball, plan: Plan | None, direction: Tensor, size: float) -> MirrorPlan:
+def mirror_step(ball: Ball, plan: TransportPlan | None, direction: Tensor, size: float) -> MirrorPlan:
     """Tilt the plan along a `direction` with entries in [−1, 1], within the budget and the pixel range."""
     spread, mass = ball.window.spread, ball.mass.float()
     size = min(size, _LARGEST_GAIN)

@@ -13,6 +13,9 @@ SAMPLE_LIMIT = 6000
 
 _OPTIMAL = 1  # POT's result code
 _PAIRS_AT_ONCE = 512
+# The matrix product gets a distance wrong by about 1e-16 × (the points' size)² / distance.
+_TRUSTED_SHARE_OF_SIZE = 1e-3
+_ROUNDING_FLOW = 1e-13
 
 
 class SubsampleWarning(UserWarning):
@@ -22,8 +25,13 @@ class SubsampleWarning(UserWarning):
 def sample_distance(a: Any, b: Any, *, limit: int = SAMPLE_LIMIT, seed: int = 0) -> float:
     """W1 = min Σ πᵢⱼ‖aᵢ − bⱼ‖ over the plans π ≥ 0 whose rows sum to 1/n and columns to 1/m.
 
-    `a` and `b` are arrays or tensors of shapes (n, ...) and (m, ...). A set of more than `limit` samples
-    is replaced by a seeded subsample of that size, with a `SubsampleWarning`.
+    Args:
+        a, b: arrays or tensors of shapes (n, ...) and (m, ...).
+        limit: a larger set is replaced by a subsample of this size, with a `SubsampleWarning`.
+        seed: draws that subsample.
+
+    Example:
+        sample_distance([[0.0], [1.0]], [[2.0], [3.0]])  # 2.0
     """
     a, b = point_sets(a, b, limit, seed)
     plan = optimal_plan(np.full(len(a), 1 / len(a)), np.full(len(b), 1 / len(b)), pairwise_distances(a, b))
@@ -64,21 +72,36 @@ def _points(samples: Any, which: str, limit: int, generator: np.random.Generator
 
 
 def pairwise_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Euclidean distances through one matrix product, about a common centre to limit cancellation."""
-    centre = a.mean(axis=0)
+    """Euclidean distances through one matrix product, and from differences where that would cancel."""
+    centre = np.median(a[:: 1 + len(a) // 100], axis=0)  # An outlier would carry a mean away.
     centred = torch.from_numpy(a - centre), torch.from_numpy(b - centre)
-    return torch.cdist(*centred, compute_mode="use_mm_for_euclid_dist").numpy()
+    distances = torch.cdist(*centred, compute_mode="use_mm_for_euclid_dist").numpy()
+    doubtful = distances < _TRUSTED_SHARE_OF_SIZE * centred[0].norm(dim=1, keepdim=True).numpy()
+    for row in np.flatnonzero(doubtful.any(axis=1)):
+        distances[row, doubtful[row]] = np.linalg.norm(b[doubtful[row]] - a[row], axis=1)
+    return distances
 
 
 def optimal_plan(supply: np.ndarray, demand: np.ndarray, cost: np.ndarray) -> np.ndarray:
-    """Run POT's network simplex to the end. The costs, which must not be negative, are rescaled in place."""
+    """Run POT's network simplex to the end. The costs, which must not be negative, are changed in place.
+
+    The solver's precision is relative to the largest cost, so huge costs that no optimum pays are lowered.
+    """
     import ot
 
-    cost /= cost.max() or 1  # The solver's tolerances are absolute.
-    plan, log = ot.emd(supply, demand, cost, numItermax=2**62, log=True, center_dual=False)
-    if log["result_code"] != _OPTIMAL:
-        raise RuntimeError(f"The transport solver found no optimum: {log['warning']}")
-    return plan
+    while True:
+        cost /= cost.max() or 1  # The solver's tolerances are absolute.
+        plan, log = ot.emd(supply, demand, cost, numItermax=2**62, log=True, center_dual=False)
+        if log["result_code"] != _OPTIMAL:
+            raise RuntimeError(f"The transport solver found no optimum: {log['warning']}")
+        used = plan > _ROUNDING_FLOW
+        plan *= used
+        # A better plan differs from this one by cycles, each of which gives up at most min(n, m) of its
+        # moves. So a move that costs more than all of those together is in no optimum.
+        prohibitive = 2 * min(cost.shape) * cost[used].max()
+        if not 0 < prohibitive < 0.1:
+            return plan
+        np.minimum(cost, prohibitive, out=cost)
 
 
 def plan_cost(plan: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 
 from hkr.errors import InputError
-from hkr.transport.ball import PIXELS, Ball, Plan, batch_last
-from hkr.transport.images import Bounds, unchecked_mass
+from hkr.space import Bounds
+from hkr.transport.ball import PIXELS, Ball, TransportPlan, batch_last
+from hkr.transport.images import unchecked_mass
 
 _EASY_REGULARIZATION = 10
 _TINY = 1e-30
@@ -26,14 +27,23 @@ def sinkhorn_projection(
     target: Tensor,
     eps: float | Tensor,
     bounds: Bounds = (0, 1),
-    window: int = 5,
+    window: int | None = None,
     regularization: float = 1000,
     iterations: int = 400,
 ) -> Tensor:
-    """Project `target`, which may lie outside `bounds`, onto the ball around images x: (N, C, H, W).
+    """Project `target` onto the Wasserstein ball around the images `x`.
 
-    `regularization` is λ: the larger, the less the result is blurred. The result is repaired, so it is
-    inside the ball and the pixel range even when the iterations stop short.
+    Args:
+        x, target: of shape (N, C, H, W). `target` may lie outside `bounds`.
+        eps, bounds, window: as for `hkr.attacks.wasserstein_attack`.
+        regularization: λ. The larger it is, the less the result is blurred.
+        iterations: the most at that λ.
+
+    Returns:
+        Images shaped like `x`, inside the ball and the pixel range even when the iterations stop short.
+
+    Example:
+        sinkhorn_projection(x, x.roll(1, dims=3), eps=0.1)
     """
     ball = Ball.around(x, eps, bounds, window)
     if target.shape != x.shape or not target.isfinite().all():
@@ -45,13 +55,19 @@ def sinkhorn_projection(
     plan = None
     for halvings in range(max(0, int(math.log2(regularization / _EASY_REGULARIZATION))), 0, -1):
         plan = _project(ball, plan, target_mass, regularization / 2**halvings, min(iterations, 20))
-        plan = Plan(2 * plan.pull, 2 * plan.price, plan.image)
+        plan = TransportPlan(2 * plan.pull, 2 * plan.price, plan.image)
     return ball.repair(_project(ball, plan, target_mass, regularization, iterations))
 
 
 def sinkhorn_step(
-    ball: Ball, plan: Plan | None, direction: Tensor, size: float, *, regularization: float, iterations: int
-) -> Plan:
+    ball: Ball,
+    plan: TransportPlan | None,
+    direction: Tensor,
+    size: float,
+    *,
+    regularization: float,
+    iterations: int,
+) -> TransportPlan:
     """One step of projected gradient ascent, with `size` as a share of the image's mass."""
     _check_settings(regularization, iterations)
     mass = ball.mass.float()
@@ -66,7 +82,9 @@ def _check_settings(regularization: float, iterations: int) -> None:
         )
 
 
-def _project(ball: Ball, start: Plan | None, target: Tensor, regularization: float, iterations: int) -> Plan:
+def _project(
+    ball: Ball, start: TransportPlan | None, target: Tensor, regularization: float, iterations: int
+) -> TransportPlan:
     """The plan of the projection, in the dtype of `target`. An earlier plan gives a warm start."""
     window, dtype = ball.window, target.dtype
     total = ball.mass.sum(PIXELS)
@@ -92,7 +110,7 @@ def _project(ball: Ball, start: Plan | None, target: Tensor, regularization: flo
         last_beta, beta = beta, scaled_target - scaled_z
         if ((beta - last_beta).abs().amax(PIXELS) + (psi - last_psi).abs() < _TOLERANCE).all():
             break
-    return Plan(beta, psi, (scaled_z * (total / regularization)).to(dtype))
+    return TransportPlan(beta, psi, (scaled_z * (total / regularization)).to(dtype))
 
 
 def lambert_w_of_exp(t: Tensor) -> Tensor:

@@ -4,9 +4,19 @@ Tensors here have the shape (C, H, W, N). With the batch last, each image's own 
 applying K to the whole batch is one depthwise convolution in channels-last memory.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+
+def window_for(eps: float) -> int:
+    """A window wide enough for the radius `eps`: one that is too narrow makes a model look robust.
+
+    Mass moves `eps` pixels on average, but the strongest attacks move a little of it much further.
+    """
+    return 2 * max(2, min(math.floor(8 * eps), math.ceil(2 * eps) + 3)) + 1
 
 
 class Window:

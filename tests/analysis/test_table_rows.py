@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch import nn
 
+from hkr.analysis.table_rows import flip_rows
 from hkr.attacks.scores import as_logits
-from hkr.attacks.table_rows import flip_rows
 from hkr.attacks.verdict import l2
 from hkr.data.tables.preprocessing import IMPUTED, CategoricalFeature, NumericFeature, TablePreprocessing
 from hkr.nn import build_network, freeze

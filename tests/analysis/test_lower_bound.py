@@ -3,9 +3,9 @@ import pytest
 import torch
 from scipy.stats import ttest_ind
 
+from hkr.analysis.lower_bound import _welch_error
 from hkr.errors import InputError
 from hkr.transport import network_lower_bound
-from hkr.transport.dual import _welch_error
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e4])

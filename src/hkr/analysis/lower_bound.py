@@ -43,6 +43,15 @@ def network_lower_bound(
     """Fit a 1-Lipschitz f on half of each set, divide it by its proven bound, and score the other half.
 
     The interval is Welch's, so it takes the samples for independent draws.
+
+    Args:
+        a, b: arrays or tensors of shapes (n, ...) and (m, ...), with at least 10 samples each.
+        steps: of training f.
+        confidence: of the interval.
+        seed: splits the sets, and starts the network.
+
+    Example:
+        network_lower_bound(last_year, this_year).low  # above 0 if the distributions differ
     """
     if steps < 1 or not 0 < confidence < 1:
         raise InputError(

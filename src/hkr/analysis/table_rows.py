@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from hkr.attacks.nearest import nearest_flip
-from hkr.attacks.scores import Classifier, as_logits, margins, untouched
-from hkr.attacks.verdict import judge, l2
+from hkr.attacks.scores import Classifier, as_logits, margins
+from hkr.attacks.target import Target, prepare, untouched
+from hkr.attacks.verdict import fooling_distance, l2
 from hkr.data.tables.preprocessing import FeatureChange, TablePreprocessing
 
 # New cells are rounded to the coarsest of these steps, in standard deviations, that keeps the flip.
@@ -26,19 +27,20 @@ def flip_rows(
     The inputs are encoded from the very cells that are reported, and the flip is verified on them. A row for
     which nothing was found comes back unchanged, with no cells.
     """
-    target = _search(model, x, labels, table)
-    longest = _ROUNDING_ALLOWANCE * l2(x, target)
+    model, x, _ = prepare(model, x)
+    nearest = _search(model, x, labels, table)
+    longest = _ROUNDING_ALLOWANCE * l2(x, nearest)
     count = len(table.numeric)
     mean, scale = (np.array([getattr(f, key) for f in table.numeric]) for key in ("mean", "scale"))
-    old, new = (points[:, :count].double().numpy() for points in (x, target))
+    old, new = (points[:, :count].double().numpy() for points in (x, nearest))
     changed, cells = x.clone(), np.zeros_like(old)
     pending = torch.ones(len(x), dtype=torch.bool)
     for step in _STEPS:
         typed = _rounded(mean + scale * new, step * scale)
-        trial = target.clone()
+        trial = nearest.clone()
         moved = np.abs(new - old) > step / 2
         trial[:, :count] = torch.from_numpy(np.where(moved, (typed - mean) / scale, old))
-        accepted = pending & (judge(model, x, labels, trial).distance <= longest)
+        accepted = pending & (fooling_distance(model, x, labels, trial) <= longest)
         changed[accepted], cells[accepted.numpy()] = trial[accepted], typed[accepted.numpy()]
         pending &= ~accepted
         if not pending.any():
@@ -66,7 +68,7 @@ def _rounded(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return np.fromiter(rounded, np.float64).reshape(values.shape) + 0.0
 
 
-def _search(model: Classifier, x: Tensor, labels: Tensor, table: TablePreprocessing) -> Tensor:
+def _search(model: Target, x: Tensor, labels: Tensor, table: TablePreprocessing) -> Tensor:
     """Move the numbers alone; then change one category after another, for as long as that can be shorter."""
     free = torch.zeros_like(x, dtype=torch.bool)
     free[:, : len(table.numeric)] = torch.from_numpy(table.observed(x.numpy()))
@@ -74,11 +76,11 @@ def _search(model: Classifier, x: Tensor, labels: Tensor, table: TablePreprocess
     start, rows = x.clone(), torch.arange(len(x))
     for remaining in range(len(table.categorical), -1, -1):
         reached = start[rows]
-        standing = ~judge(model, x[rows], labels[rows], reached).fooled
+        standing = fooling_distance(model, x[rows], labels[rows], reached).isnan()
         if standing.any() and free.any():
             todo = rows[standing]
             reached[standing] = nearest_flip(model, start[todo], labels[todo], free[todo])
-        distance = judge(model, x[rows], labels[rows], reached).distance
+        distance = fooling_distance(model, x[rows], labels[rows], reached)
         shorter = distance < shortest[rows]
         best[rows[shorter]], shortest[rows[shorter]] = reached[shorter], distance[shorter]
         # Any further category adds at least 1 to the squared length.

@@ -1,5 +1,6 @@
 """Results that arrive a batch at a time: arrays that grow on disk, and the few samples kept for a figure."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,11 @@ def growing_array(path: Path, sample_shape: Sequence[int]) -> Iterator[Callable[
         write_header()
         yield append
         write_header()
+
+
+def cells(values: Tensor) -> list[float | None]:
+    """Numbers for a CSV column, empty in place of NaN."""
+    return [None if math.isnan(value) else value for value in values.tolist()]
 
 
 class Gallery(Generic[T]):

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from hkr.analysis.output import Gallery, cells, growing_array
+from hkr.analysis.table_rows import flip_rows
+from hkr.analysis.violations import certified_radius, refuse_violations
 from hkr.attacks.counterfactual import counterfactuals
 from hkr.attacks.deepfool import deepfool_attack
-from hkr.attacks.evaluation import cells, certified_radius, refuse_violations
 from hkr.attacks.nearest import nearest_flip, pull_back
-from hkr.attacks.output import Gallery, growing_array
-from hkr.attacks.table_rows import flip_rows
+from hkr.attacks.target import Target, prepare
 from hkr.attacks.verdict import judge
 from hkr.data import Preprocessing, Samples
 from hkr.data.tables.preprocessing import FeatureChange, TablePreprocessing
 from hkr.errors import InputError
 from hkr.files import csv_rows
+from hkr.space import InputSpace
 
 if TYPE_CHECKING:
     from hkr.runs import Run
@@ -27,9 +29,19 @@ if TYPE_CHECKING:
 ARRAYS = ("flipped", "counterfactual", "gradient")
 _FIELDS = (
     *("id", "label", "prediction", "radius", "distance", "flipped_prediction"),
-    *("c", "counterfactual_prediction"),
+    *("c", "counterfactual_prediction", "flags"),
 )
-_CHANGE_COLUMNS = ("run", "id", "prediction", "flipped_prediction", "feature", "before", "after", "size")
+_CHANGE_COLUMNS = (
+    "run",
+    "id",
+    "prediction",
+    "flipped_prediction",
+    "feature",
+    "before",
+    "after",
+    "size",
+    "flags",
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,7 @@ class Explanation:
     flipped_prediction: str | None
     c: float
     counterfactual_prediction: str
+    flags: str
     changes: Sequence[FeatureChange]  # of a table row or a vector, in the user's units
     source: Tensor
     flipped: Tensor
@@ -61,36 +74,34 @@ def named_features(preprocessing: Preprocessing) -> TablePreprocessing | None:
 
 
 def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanation]:
-    """Explain what the model predicts for each sample, right or wrong."""
-    x, bounds, table = batch.inputs(), run.preprocessing.bounds, named_features(run.preprocessing)
+    """Explain what the model predicts for each sample, right or wrong. Unreadable samples are left out.
+
+    Example:
+        for change in explain(run, run.dataset().test.subset(slice(1)))[0].changes:
+            print(change.name, change.before, change.after)
+    """
+    batch = batch.subset(~batch.unreadable)
+    if not len(batch):
+        return []
+    model, x, space = prepare(run.model, batch.inputs(), InputSpace.after(run.preprocessing))
     certificate = run.certifier(x)
     predicted = certificate.prediction
-    changes: list[list[FeatureChange]] = [[] for _ in x]
-    if bounds is not None:
-        flipped = pull_back(run.model, x, predicted, deepfool_attack(run.model, x, predicted, bounds))
-    elif table is None:
-        flipped = nearest_flip(run.model, x, predicted, torch.ones_like(x, dtype=torch.bool))
-    else:
-        # Only in a table does minus zero mark an empty cell.
-        flipped, changes = flip_rows(
-            run.model, x if table is run.preprocessing else x + 0.0, predicted, table
-        )
-    distance = judge(run.model, x, predicted, flipped).distance
-    radius = certified_radius(certificate, "l2", x[0].numel())
-    if radius is not None:
-        refuse_violations(batch, certificate, distance)
-    found, after = cells(distance), run.certifier(flipped).prediction
-    counter = counterfactuals(run.model, x, c, bounds)
+    flipped, changes = _nearest_flips(model, x, predicted, space, run.preprocessing)
+    result = judge(model, x, predicted, flipped)
+    refuse_violations(batch.ids, certificate.radius, certificate.norm, x, result)
+    radius, found = cells(certified_radius(certificate, "l2", x[0].numel())), cells(result.distance)
+    after, counter = run.certifier(flipped).prediction, counterfactuals(model, x, c, space)
     return [
         Explanation(
             id=batch.ids[i],
             label=None if batch.labels is None or batch.labels[i] < 0 else run.classes[batch.labels[i]],
             prediction=run.classes[predicted[i]],
-            radius=None if radius is None else float(radius[i]),
+            radius=radius[i],
             distance=found[i],
             flipped_prediction=None if found[i] is None else run.classes[after[i]],
             c=float(counter.c[i]),
             counterfactual_prediction=run.classes[counter.prediction[i]],
+            flags=batch.flags[i],
             changes=changes[i],
             source=x[i],
             flipped=x[i] if found[i] is None else flipped[i],
@@ -99,6 +110,19 @@ def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanat
         )
         for i in range(len(x))
     ]
+
+
+def _nearest_flips(
+    model: Target, x: Tensor, predicted: Tensor, space: InputSpace, preprocessing: Preprocessing
+) -> tuple[Tensor, list[list[FeatureChange]]]:
+    if table := named_features(preprocessing):
+        # Only in a table does minus zero mark an empty cell.
+        return flip_rows(model, x if table is preprocessing else x + 0.0, predicted, table)
+    if space.is_bounded:
+        flipped = pull_back(model, x, predicted, deepfool_attack(model, x, predicted, space))
+    else:
+        flipped = nearest_flip(model, x, predicted, torch.ones_like(x, dtype=torch.bool))
+    return flipped, [[] for _ in x]
 
 
 def check_comparable(runs: Sequence["Run"]) -> None:
@@ -116,6 +140,7 @@ def write_explanations(
     vectors changes.csv. The runs must have passed `check_comparable`.
     """
     preprocessing = runs[0].preprocessing
+    blank = torch.full(preprocessing.shape, torch.nan)
     gallery: Gallery[list[Explanation]] = Gallery()
     with ExitStack() as files:
         write_rows = files.enter_context(csv_rows(folder / "explanations.csv", ("run", *_FIELDS)))
@@ -127,9 +152,10 @@ def write_explanations(
         for batch in batches:
             by_run = [explain(run, batch, c) for run in runs]
             for run, explanations in zip(runs, by_run, strict=True):
-                write_rows((run.path, *(getattr(e, name) for name in _FIELDS)) for e in explanations)
+                in_order = _with_gaps(batch, explanations)
+                write_rows(_row(run.path, batch, i, e) for i, e in enumerate(in_order))
                 for name, append in zip(ARRAYS, appends, strict=True):
-                    append(torch.stack([getattr(e, name) for e in explanations]))
+                    append(torch.stack([getattr(e, name, blank) for e in in_order]))
                 if any(e.changes for e in explanations):
                     write_changes(_change_rows(run.path, explanations))
             for versions in zip(*by_run, strict=True):
@@ -140,9 +166,20 @@ def write_explanations(
     return [list(shown) for shown in zip(*gallery.items(), strict=True)]
 
 
+def _with_gaps(batch: Samples, explanations: Iterable[Explanation]) -> list[Explanation | None]:
+    """One entry for each sample of the batch: None for an unreadable one."""
+    remaining = iter(explanations)
+    return [None if is_unreadable else next(remaining) for is_unreadable in batch.unreadable]
+
+
+def _row(run: Path, batch: Samples, index: int, explanation: Explanation | None) -> tuple[Any, ...]:
+    known = {"id": batch.ids[index], "flags": batch.flags[index]}
+    return run, *(getattr(explanation, name, known.get(name)) for name in _FIELDS)
+
+
 def _change_rows(run: Path, explanations: Iterable[Explanation]) -> Iterator[tuple[Any, ...]]:
     for e in explanations:
-        yield from ((run, e.id, e.prediction, e.flipped_prediction, *change) for change in e.changes)
+        yield from ((run, e.id, e.prediction, e.flipped_prediction, *change, e.flags) for change in e.changes)
 
 
 def _without_its_batch(explanation: Explanation) -> Explanation:

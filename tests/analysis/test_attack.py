@@ -7,12 +7,12 @@ import torch
 from torch import nn
 
 import hkr
+from hkr.analysis import CertificateViolation, attack_run, explain, write_explanations
 from hkr.attacks import Attack, accuracy_at, run_attack
-from hkr.attacks.evaluation import CertificateViolation, evaluate_attack
-from hkr.attacks.explanation import explain
 from hkr.certificates import Certifier
 from hkr.data import ImagePreprocessing, Samples
 from hkr.files import read_columns
+from hkr.reports.attack import attack_text
 from hkr.runs import Run
 from hkr.transport import image_distance
 
@@ -48,7 +48,7 @@ def test_a_linear_model_has_tight_brackets_and_only_fooled_samples_enter_a_mean(
     run, samples, tmp_path, name, unit
 ):
     attack = Attack(name=name, eps=[0.45 * unit, 0.15 * unit, 0], steps=5)
-    evaluate_attack(run, [samples.subset(slice(4)), samples.subset(slice(4, 6))], attack, tmp_path)
+    attack_run(run, [samples.subset(slice(4)), samples.subset(slice(4, 6))], attack, tmp_path)
     summary, rows = (
         json.loads((tmp_path / "summary.json").read_text()),
         read_columns(tmp_path / "samples.csv"),
@@ -76,25 +76,25 @@ def test_a_sample_fooled_at_a_small_radius_stays_fooled_when_a_larger_attack_mis
 @pytest.mark.parametrize("name", ["wasserstein", "sinkhorn"])
 def test_wasserstein_attacks_are_certified_by_a_wasserstein_model_alone(run, samples, tmp_path, name):
     attack = Attack(name=name, eps=[0.3, 1], steps=8)
-    summary = evaluate_attack(run, [samples], attack, tmp_path).summary
+    summary = attack_run(run, [samples], attack, tmp_path).summary
     assert summary["fooled"] and summary["mean_radius"] is summary["curve"][0]["certified_accuracy"] is None
 
     torch.manual_seed(0)
     covered = run_of(nn.Sequential(hkr.nn.WassersteinEmbedding(SHAPE, 4), hkr.nn.Linear(4, 1)))
     unlabelled = Samples(samples.inputs().numpy())
-    evaluation = evaluate_attack(covered, [unlabelled], attack, tmp_path)
-    fooled = ~np.isnan(evaluation.distance)
+    findings = attack_run(covered, [unlabelled], attack, tmp_path)
+    fooled = ~np.isnan(findings.records.distance)
     exact = image_distance(unlabelled.inputs(), np.load(tmp_path / "examples.npy")).numpy()
-    assert fooled.any() and evaluation.distance[fooled] == pytest.approx(exact[fooled])
-    assert (evaluation.radius[fooled] <= exact[fooled]).all()
-    assert not evaluate_attack(covered, [unlabelled], Attack(name="deepfool"), tmp_path).summary["certified"]
+    assert fooled.any() and findings.records.distance[fooled] == pytest.approx(exact[fooled])
+    assert (findings.records.radius[fooled] <= exact[fooled]).all()
+    assert not attack_run(covered, [unlabelled], Attack(name="deepfool"), tmp_path).summary["certified"]
 
 
 @pytest.mark.parametrize("name", ["deepfool", "pgd_l2", "pgd_linf"])
 def test_an_example_inside_a_radius_is_an_error_and_leaves_no_result(run, samples, tmp_path, name):
     run.certifier.gap_bounds = run.certifier.gap_bounds * 0.9
     with pytest.raises(CertificateViolation, match="Sample '0'"):
-        evaluate_attack(run, [samples], Attack(name=name, steps=5), tmp_path)
+        attack_run(run, [samples], Attack(name=name, steps=5), tmp_path)
     assert not list(tmp_path.iterdir())
     with pytest.raises(CertificateViolation):
         explain(run, samples)
@@ -110,3 +110,25 @@ def test_the_default_radii_are_round_and_span_the_distances(run, samples):
         0.6,
     ]
     assert Attack(name="pgd_linf").with_eps(run.model, samples.inputs(), (0, 1)).eps[-1] == 0.15
+
+
+def test_an_unreadable_sample_keeps_its_row_and_gets_no_result(run, samples, tmp_path):
+    faults = np.array(["", "the image", "", "", "", ""], object)
+    damaged = Samples(samples.inputs().numpy(), samples.labels, faults=faults).compared_with(
+        run.preprocessing
+    )
+    batches = [damaged.subset(slice(*ends)) for ends in ((1,), (1, 2), (2, 6))]
+    summary = attack_run(run, batches, Attack(name="deepfool"), tmp_path).summary
+    assert (summary["unreadable"], summary["fooled"], summary["accuracy"]) == (1, 4, 4 / 6)
+    write_explanations([run], batches, tmp_path)
+    for table, array in (("samples.csv", "examples.npy"), ("explanations.csv", "flipped.npy")):
+        rows = read_columns(tmp_path / table)
+        assert "unreadable" in rows["flags"][1] and rows["prediction"][1] == rows["radius"][1] == ""
+        assert np.isnan(np.load(tmp_path / array)).any(axis=(1, 2, 3)).tolist() == (faults != "").tolist()
+
+
+def test_where_the_attack_has_no_answer_only_the_certificate_counts(run, samples, tmp_path, monkeypatch):
+    monkeypatch.setattr("hkr.attacks.deepfool_attack", lambda _, x, *a, **k: x)
+    summary = attack_run(run, [samples], Attack(name="deepfool", eps=[0.15, 9]), tmp_path).summary
+    assert summary["no_answer"] == 5 and [point["accuracy"] for point in summary["curve"]] == [4 / 6, 0]
+    assert "No answer for 5 samples" in attack_text(summary)

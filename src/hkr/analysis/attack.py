@@ -1,0 +1,103 @@
+"""Attack a run's model on the user's samples, and set each result beside its certificate."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hkr.analysis.attack_summary import SampleRecords, summarise
+from hkr.analysis.output import Gallery, cells, growing_array
+from hkr.analysis.violations import certified_radius, refuse_violations
+from hkr.attacks.catalogue import Attack, run_attack
+from hkr.data import Samples
+from hkr.errors import InputError
+from hkr.files import csv_rows, write_text
+from hkr.runs.certifying import certify_samples
+from hkr.space import InputSpace
+
+if TYPE_CHECKING:
+    from hkr.runs import Run
+
+COLUMNS = ("id", "label", "prediction", "outcome", "radius", "distance", "attacked_prediction", "flags")
+
+
+class Example(NamedTuple):
+    source: Tensor
+    changed: Tensor
+    before: str  # the predictions, by name
+    after: str
+    distance: float
+
+
+@dataclass(frozen=True)
+class AttackFindings:
+    """The content of summary.json, each sample's numbers, and a few examples to show."""
+
+    summary: dict[str, Any]
+    records: SampleRecords
+    examples: list[Example]
+
+
+def attack_run(run: "Run", batches: Iterable[Samples], attack: Attack, folder: Path) -> AttackFindings:
+    """Write samples.csv, examples.npy and, last, summary.json into `folder`.
+
+    It holds one batch at a time, and a few numbers a sample. A sample without a known label is attacked
+    with its prediction as the label. Raises `CertificateViolation` if a radius is disproved.
+
+    Example:
+        attack_run(run, [run.dataset().test], Attack(name="pgd_l2"), Path("attacked")).summary["curve"]
+    """
+    space, records = InputSpace.after(run.preprocessing), []
+    gallery: Gallery[Example] = Gallery()
+    with (
+        growing_array(folder / "examples.npy", run.preprocessing.shape) as append,
+        csv_rows(folder / "samples.csv", COLUMNS) as write,
+    ):
+        for batch in batches:
+            attack = attack.with_eps(run.model, batch.inputs(), space)
+            examples, rows, batch_records = _attack_batch(run, batch, attack, space, gallery)
+            append(examples)
+            write(rows)
+            records.append(batch_records)
+        if not records:
+            raise InputError("There are no samples to attack.")
+    joined = SampleRecords(*map(np.concatenate, zip(*records, strict=True)))
+    summary = summarise(run, attack, joined)
+    write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+    return AttackFindings(summary, joined, gallery.items())
+
+
+def _attack_batch(
+    run: "Run", batch: Samples, attack: Attack, space: InputSpace, gallery: Gallery[Example]
+) -> tuple[Tensor, Iterable[tuple[Any, ...]], SampleRecords]:
+    """The batch's examples, its rows of samples.csv and its records. It adds to `gallery`."""
+    x, certificate = batch.inputs(), certify_samples(run.certifier, batch)
+    given = torch.full((len(x),), -1) if batch.labels is None else torch.from_numpy(batch.labels)
+    readable = torch.from_numpy(~batch.unreadable)
+    labels = given.where(given >= 0, certificate.prediction)
+    outcome = np.full(len(x), "unreadable", object)
+    examples, distance = torch.full_like(x, torch.nan), torch.full_like(certificate.radius, torch.nan)
+    attacked_prediction = certificate.prediction.clone()
+    if readable.any():
+        result = run_attack(run.model, x[readable], labels[readable], attack, space)
+        ids, radius = batch.subset(readable.numpy()).ids, certificate.radius[readable]
+        refuse_violations(ids, radius, certificate.norm, x[readable], result, attack.norm)
+        outcome[readable.numpy()] = result.outcome
+        examples[readable], distance[readable] = result.examples, result.distance
+        attacked_prediction[readable] = run.certifier(result.examples).prediction
+    radius = certified_radius(certificate, attack.norm, x[0].numel())
+
+    names = np.array([*run.classes, ""], object)
+    label, before, after = (names[p.numpy()] for p in (given, certificate.prediction, attacked_prediction))
+    for i in np.flatnonzero((outcome == "fooled") & ~batch.outliers).tolist():
+        if gallery.wants(int(labels[i])):
+            pair = x[i].clone(), examples[i].clone()
+            gallery.add(int(labels[i]), Example(*pair, before[i], after[i], float(distance[i])))
+    columns = batch.ids, label, before, outcome, cells(radius), cells(distance), after, batch.flags
+    records = SampleRecords(outcome, radius.numpy(), distance.numpy(), batch.outliers, given.numpy() < 0)
+    return examples, zip(*columns, strict=True), records

@@ -1,0 +1,78 @@
+"""The counts, means and accuracy curve of an attack on a run."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hkr.attacks.catalogue import Attack, measures_exactly
+from hkr.space import InputSpace
+
+if TYPE_CHECKING:
+    from hkr.runs import Run
+
+
+class SampleRecords(NamedTuple):
+    """One entry a sample. `radius` and `distance` are in the attack's norm, and NaN where there is none."""
+
+    outcome: np.ndarray
+    radius: np.ndarray
+    distance: np.ndarray
+    is_outlier: np.ndarray
+    is_unlabelled: np.ndarray
+
+    @property
+    def is_right(self) -> np.ndarray:
+        return (self.outcome != "misclassified") & (self.outcome != "unreadable")
+
+    @property
+    def enters_means(self) -> np.ndarray:
+        return (self.outcome == "fooled") & ~self.is_outlier
+
+    def is_certified(self, eps: float) -> np.ndarray:
+        return self.is_right & (self.radius > eps)
+
+    def stands(self, eps: float) -> np.ndarray:
+        """Where the attack gave no answer, only the certificate can speak for a sample."""
+        if eps == 0:
+            return self.is_right
+        return (self.outcome == "failed") | (self.distance > eps) | self.is_certified(eps)
+
+
+def summarise(run: "Run", attack: Attack, records: SampleRecords) -> dict[str, Any]:
+    """Accuracies count every sample. Means are over the fooled ones, without the outliers."""
+    space, covered = attack.searched(InputSpace.after(run.preprocessing)), not np.isnan(records.radius).all()
+    radius, distance = records.radius[records.enters_means], records.distance[records.enters_means]
+    outcomes = ("fooled", "failed", "no answer", "misclassified", "unreadable")
+    curve = [
+        {
+            "eps": eps,
+            "accuracy": float(records.stands(eps).mean()),
+            "certified_accuracy": float(records.is_certified(eps).mean()) if covered else None,
+        }
+        for eps in attack.radii
+    ]
+    return {
+        "run": str(run.path),
+        "attack": attack.model_dump(),
+        "norm": space.norm,
+        "units": space.units,
+        "certificate": run.certifier.norm,
+        "certified": covered,
+        "clipped": space.is_bounded,
+        "exact_distances": measures_exactly(attack, run.preprocessing.shape),
+        "samples": len(records.outcome),
+        "unlabelled": int(records.is_unlabelled.sum()),
+        "outliers": int(records.is_outlier.sum()),
+        **{outcome.replace(" ", "_"): int((records.outcome == outcome).sum()) for outcome in outcomes},
+        "accuracy": float(records.is_right.mean()),
+        "mean_distance": _statistic(np.mean, distance),
+        "median_distance": _statistic(np.median, distance),
+        "mean_radius": _statistic(np.mean, radius),
+        "median_ratio": _statistic(np.median, distance[radius > 0] / radius[radius > 0]),
+        "curve": curve,
+    }
+
+
+def _statistic(function: Callable[[np.ndarray], Any], values: np.ndarray) -> float | None:
+    return float(function(values)) if len(values) and not np.isnan(values).any() else None
