@@ -9,7 +9,7 @@ import hashlib
 import numpy as np
 
 import hkr
-from hkr.cli.settings import compose
+from hkr.config import compose
 from hkr.errors import InputError
 from hkr.files import write_text
 from hkr.schema import Record

@@ -50,9 +50,8 @@ COLUMNS = (
 
 NOTES = (
     PROTOCOL_NOTE,
-    "A network's figure is its KR value, the gap between the classes' mean scores, after training with "
-    "`recipe=paper model.lam=0`. Divided by the bound, it is a lower bound on the exact W1 "
-    "of the same samples.",
+    "A network's figure is the gap between the classes' mean scores divided by its bound, after training "
+    "with `recipe=paper model.lam=0`. It is a lower bound on the exact W1 of the same samples.",
     "In the CNN's FullSort rows the convolutions use GroupSort2, as the paper's section D.1 prescribes.",
     'A dash under "Paper" is a figure that our copy of its text does not have.',
 )
@@ -93,7 +92,7 @@ def _cells(estimator: Estimator, row: Row) -> dict[str, Any]:
         "constraint": estimator.constraint,
         "activation": ACTIVATIONS[estimator.activation],
         **row.protocol(),
-        "wasserstein": row.metric("kr"),
+        "wasserstein": row.metric("wasserstein_estimate"),
         "paper_wasserstein": PAPER_ESTIMATES.get(estimator),
         "lipschitz_bound": row.metric("lipschitz_bound"),
     }

@@ -31,12 +31,13 @@ def quick():
 @pytest.fixture(scope="session")
 def train_run(tmp_path_factory, quick):
     """Train in this process, on overrides as a user types them, and return the run folder."""
-    from hkr.cli.settings import compose
-    from hkr.training import train
+    from hkr.config import compose
+    from hkr.config.training import TrainConfig
+    from hkr.training.job import run_job
 
     def run(*overrides):
         out = tmp_path_factory.mktemp("run")
-        return train(compose("config", [*quick, f"out={out}", *overrides]))
+        return run_job(TrainConfig(**compose("config", [*quick, f"out={out}", *overrides])))
 
     return run
 

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-LIBRARY = "analysis attacks certificates cuda_graph data export losses nn optim runs transport"
+LIBRARY = "analysis attacks certificates cuda_graph data export fit losses nn optim runs transport"
 PROBE = f"""
 import importlib, pkgutil, sys
 for name in {LIBRARY.split()}:
@@ -21,7 +21,7 @@ def modules_after(code):
 
 
 def test_the_library_does_not_import_the_pipeline():
-    pipeline = {"pytorch_lightning", "hydra", "wandb", "hkr.training", "hkr.cli", "hkr.reports"}
+    pipeline = {"pytorch_lightning", "hydra", "wandb", "hkr.training", "hkr.cli", "hkr.config", "hkr.reports"}
     assert not modules_after(PROBE) & pipeline
 
 

@@ -29,9 +29,11 @@ class Estimator(NamedTuple):
         # The paper's convolutions never take FullSort, which it keeps for dense layers.
         convolutions = "groupsort2" if self.activation == "fullsort" else self.activation
         constraint = f"bjorck model.bjorck_steps={self.bjorck_steps}" if self.bjorck_steps else "spectral"
+        activations = f"model.activation={self.activation}"
+        if self.network == "CNN":
+            activations += f" model.conv_activation={convolutions}"
         overrides = (
             f"recipe=paper data={self.data} model=hkr_{self.network.lower()} model.lam=0 "
-            f"model.activation={self.activation} model.conv_activation={convolutions} "
-            f"model.constraint={constraint}"
+            f"{activations} model.constraint={constraint}"
         )
         return Experiment(self.name, overrides, budget)

@@ -11,7 +11,7 @@ import joblib
 from tqdm import tqdm
 
 import hkr
-from hkr.cli.settings import compose
+from hkr.config import compose
 from hkr.files import write_text
 from paper.shared.rows import Row
 from paper.shared.settings import WORK, Budget, Stage
@@ -37,16 +37,15 @@ def train_rows(stage: Stage, experiments: Sequence[Experiment]) -> list[Row]:
     for name, overrides, budget, data in experiments:
         runs = []
         for seed in range(0 if data is None else min(budget.seeds, stage.params.max_seeds or budget.seeds)):
-            config = compose(
-                "config", [*overrides.split(), *_budget_overrides(budget), f"seed={seed}", *_LEAN]
-            )
+            arguments = [*overrides.split(), *_budget_overrides(budget), f"seed={seed}", *_LEAN]
+            config = compose("config", arguments)
             job = WORK / "runs" / f"{config['data']['source']}-{digest([config, data])}"
             runs.append(job / "run")
             if not _is_kept(job, code if stage.params.jobs.retrain_when_code_changes else None):
-                waiting[job] = config
+                waiting[job] = seed, arguments
         rows.append(Row(name=name, profile=stage.profile, steps=budget.steps, runs=runs))
     # The dearest rows of a table come last, and starting them first keeps all workers busy to the end.
-    jobs = sorted(waiting.items(), key=lambda job: -job[1]["seed"])[::-1]
+    jobs = [(job, waiting[job][1]) for job in sorted(waiting, key=lambda job: -waiting[job][0])[::-1]]
     in_workers(stage, "networks", _train, [(*job, code, stage.params.jobs.accelerator) for job in jobs])
     return rows
 
@@ -84,11 +83,8 @@ def _is_kept(job: Path, code: str | None) -> bool:
     return marker.exists() and (job / "run").exists() and code in (None, marker.read_text())
 
 
-def _train(job: Path, config: dict[str, Any], code: str, accelerator: str) -> None:
-    from hkr.training import train  # Lightning takes seconds to import, and often nothing is left to train
-
+def _train(job: Path, overrides: list[str], code: str, accelerator: str) -> None:
     if job.exists():
         shutil.rmtree(job)
-    trainer = config["trainer"] | {"accelerator": accelerator, "devices": 1}
-    train(config | {"out": str(job / "run"), "trainer": trainer})
+    hkr.train(*overrides, f"trainer.accelerator={accelerator}", "trainer.devices=1", out=job / "run")
     write_text(job / "code.txt", code)

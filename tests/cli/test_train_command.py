@@ -7,10 +7,11 @@ import pytest
 
 import hkr
 from hkr.cli.main import COMMANDS, main
-from hkr.cli.settings import CONF, compose
+from hkr.config import compose
+from hkr.config.session import CONF
+from hkr.config.training import TrainConfig
 from hkr.files import read_columns
 from hkr.schema import parse
-from hkr.training.config import TrainConfig
 
 
 @pytest.fixture

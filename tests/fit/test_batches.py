@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from hkr.cli.settings import compose
+from hkr.config import compose
+from hkr.config.training import TrainConfig
 from hkr.data import ArrayPreprocessing, Dataset, ImagePreprocessing, Samples
 from hkr.fit.augment import DRAWS, augment
 from hkr.fit.auto import resolve_auto
 from hkr.fit.batches import Batches
 from hkr.fit.config import AugmentConfig
 from hkr.schema import parse
-from hkr.training.config import TrainConfig
 
 STILL = {"shift": 0, "rotate": 0, "zoom": 0, "flip": False, "jitter": 0, "splice": 0}
 

@@ -8,11 +8,11 @@ import pytorch_lightning as pl
 import torch
 
 import hkr
-from hkr.cli.settings import compose
+from hkr.config import compose
+from hkr.config.training import TrainConfig
 from hkr.data import ArrayPreprocessing, Dataset, Samples
 from hkr.fit.auto import resolve_auto
 from hkr.schema import parse
-from hkr.training.config import TrainConfig
 from hkr.training.fit import Training
 
 

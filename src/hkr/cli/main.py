@@ -11,9 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from hkr.cli import settings
+from hkr import config
 from hkr.cli.console import spell_out_missing_characters
 from hkr.errors import InputError, did_you_mean
 from hkr.schema import parse
@@ -70,19 +68,19 @@ def _dispatch(arguments: list[str]) -> None:
     options = _Parser().parse_intermixed_args(rest)
     config_name = "config" if name == "train" else name
     if options.help:
-        print(f"{_description(name)}\n\n{settings.describe_keys(config_name, options.config_dir)}")
+        print(f"{_description(name)}\n\n{config.describe_keys(config_name, options.config_dir)}")
     elif options.multirun and name != "train":
         raise InputError("only `hkr train` takes --multirun.")
     elif options.multirun:
-        importlib.import_module("hkr.cli.sweep").sweep(options.overrides, options.config_dir)
+        importlib.import_module("hkr.cli.train").run_sweep(options.overrides, options.config_dir)
     elif options.cfg:
         print(
-            yaml.safe_dump(
-                settings.compose(config_name, options.overrides, options.config_dir), sort_keys=False
+            config.describe_values(
+                config.compose_with_origins(config_name, options.overrides, options.config_dir)
             )
         )
     else:
-        values = settings.compose(config_name, options.overrides, options.config_dir)
+        values = config.compose(config_name, options.overrides, options.config_dir)
         command = importlib.import_module(f"hkr.cli.{name}")
         command.run(parse(command.Config, values))
 

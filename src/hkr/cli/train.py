@@ -4,14 +4,28 @@
     hkr train data=table data.path=patients.csv data.label=diagnosis
     hkr train -m model.lam=0,1,10,50 seed=0,1,2
 
--m sweeps over the values after a key, --cfg job prints the composed config, and --config-dir DIR
-adds your own config files. Any key of Lightning's Trainer works as trainer.KEY.
+-m sweeps over the values after a key, --cfg job prints the config with each value's origin, and
+--config-dir DIR adds your own config files. Any key of Lightning's Trainer works as trainer.KEY.
 """
 
-from hkr import reports, runs, training
-from hkr.training.config import TrainConfig as Config
+from collections.abc import Sequence
+from pathlib import Path
+
+from hkr import reports, runs
+from hkr.config.training import TrainConfig
+
+Config = TrainConfig
 
 
-def run(config: Config) -> None:
-    if folder := training.train(config.model_dump()):
+def run(config: TrainConfig) -> None:
+    from hkr.training.job import run_job
+
+    if folder := run_job(config):
         print(f"{reports.results_table(runs.read_results(folder).metrics)}\n\nRun folder: {folder}")
+
+
+def run_sweep(overrides: Sequence[str], config_dir: Path | None) -> None:
+    from hkr.training.sweep import sweep
+
+    if done := sweep(overrides, config_dir):
+        print(f"{done.summary}\n\nSweep folder: {done.folder}")

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hkr.files import read_columns, write_columns
-from hkr.runs.folder import CONFIG, METRICS, read_mapping, write_json
+from hkr.runs.folder import METRICS, read_mapping, write_json
+from hkr.runs.stored_config import read_config
 
 Table = dict[str, list[str]]
 
@@ -34,4 +35,4 @@ def write_results(folder: Path, metrics: Mapping[str, Any], tables: Mapping[str,
 
 
 def read_results(folder: Path) -> Results:
-    return Results(folder, read_mapping(folder / CONFIG), read_mapping(folder / METRICS))
+    return Results(folder, read_config(folder), read_mapping(folder / METRICS))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from hkr.config.training import EvaluationConfig
 from hkr.data import Dataset
 from hkr.fit.certified import CertifiedSamples, capped_by_class
-from hkr.training.config import EvaluationConfig
 from hkr.training.metrics import Metric, Tables
 from hkr.transport.images import WASSERSTEIN_UNITS
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
+from hkr.config.training import TrainConfig
 from hkr.data import Dataset
 from hkr.fit.batches import Batches
 from hkr.fit.objectives import make_learner
 from hkr.fit.precision import gains_from_bfloat16_on_cpu
 from hkr.fit.validation import Validation
 from hkr.training.checkpoints import LastCheckpoint
-from hkr.training.config import TrainConfig
 from hkr.training.metrics import CertifiedAccuracy, Metric, RobustnessAgainstOutput, WassersteinEstimate
 from hkr.training.modules import make_module
 from hkr.training.trainer import make_trainer

@@ -1,21 +1,19 @@
 """One training job: source, preprocessing, training, frozen model, certificates, run folder, report."""
 
 import logging
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from hkr import data, reports
+from hkr.config.training import TrainConfig
 from hkr.fit.auto import resolve_auto
 from hkr.fit.certified import CertifiedSamples
 from hkr.runs import folder as run_folder
 from hkr.runs.memory import remember
 from hkr.runs.model_file import save_model
 from hkr.runs.results import write_results
-from hkr.schema import parse
-from hkr.training.config import TrainConfig
 from hkr.training.evaluation import measure_test_split
 from hkr.training.fit import Training
 from hkr.training.processes import is_first_process
@@ -25,15 +23,15 @@ from hkr.training.tracking import log_results, tracking
 log = logging.getLogger("hkr")
 
 
-def train(settings: Mapping[str, Any]) -> Path | None:
-    """Run the job that a composed config describes, and return its finished run folder.
+def run_job(config: TrainConfig) -> Path | None:
+    """Run the job that a config describes, and return its finished run folder.
 
     When a launcher such as torchrun starts several processes, only the first writes; the others get None.
     """
-    config, is_writer = parse(TrainConfig, settings), is_first_process()
+    is_writer = is_first_process()
     folder, reuse = config.out, {"resume": config.resume, "overwrite": config.overwrite}
     if folder and is_writer:
-        run_folder.check_usable(folder, **reuse, inputs=run_folder.data_paths(settings))
+        run_folder.check_usable(folder, **reuse, inputs=run_folder.data_paths(config.model_dump()))
     if config.threads:
         torch.set_num_threads(config.threads)
     dataset = data.load(config.data)
@@ -66,9 +64,9 @@ def _record(config: TrainConfig) -> dict[str, Any]:
     """What config.yaml holds: all that decides the result, with paths that work from any folder."""
     record = config.model_dump(mode="json", exclude={"out", "resume", "overwrite"})
     record["model"]["lam"] = config.model.lam  # JSON has no infinity
-    for key in ("path", "root"):
-        if isinstance(record["data"].get(key), str):
-            record["data"][key] = str(Path(record["data"][key]).expanduser().absolute())
+    for key, value in record["data"].items():
+        if key.endswith(("path", "root")) and isinstance(value, str):
+            record["data"][key] = str(Path(value).expanduser().absolute())
     return record
 
 

@@ -6,10 +6,10 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
+from hkr.config.training import TrainConfig
 from hkr.cuda_graph import CudaGraph
 from hkr.fit.batches import Batch, Batches
 from hkr.fit.learner import Learner
-from hkr.training.config import TrainConfig
 
 
 class Classifier(pl.LightningModule):

@@ -6,8 +6,9 @@ from typing import Any
 
 from hkr.data import Dataset
 from hkr.errors import InputError
-from hkr.runs.folder import CONFIG, OUTPUTS, is_finished, read_mapping, working_folder
+from hkr.runs.folder import CONFIG, OUTPUTS, is_finished, working_folder
 from hkr.runs.memory import require_same_data
+from hkr.runs.stored_config import read_config
 
 # These say where and how visibly a run trains, not what it learns.
 _FREE_TO_CHANGE = (
@@ -26,7 +27,7 @@ _FREE_TO_CHANGE = (
 def latest_unfinished(record: Mapping[str, Any]) -> Path:
     """The latest unfinished run under outputs/ with these settings."""
     for config in sorted(OUTPUTS.absolute().glob(f"*/{CONFIG}"), key=lambda path: -path.stat().st_mtime):
-        if not is_finished(config.parent) and not any(_differences(read_mapping(config), record)):
+        if not is_finished(config.parent) and not any(_differences(read_config(config.parent), record)):
             return config.parent
     raise InputError(f"No unfinished run under {OUTPUTS}/ has these settings. Name the folder with out=.")
 
@@ -38,7 +39,7 @@ def is_done(folder: Path, record: Mapping[str, Any], dataset: Dataset, overwrite
     if not (started / CONFIG).is_file():
         return False
     finished = started == folder and is_finished(folder)
-    for difference in _differences(read_mapping(started / CONFIG), record):
+    for difference in _differences(read_config(started), record):
         if finished and overwrite:
             return False  # a job that an interrupted sweep had not yet replaced
         raise InputError(f"The run in {folder} was started with {difference}, so it cannot be resumed.")

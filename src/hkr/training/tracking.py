@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hkr.config.training import TrainConfig
 from hkr.errors import InputError
 from hkr.runs.folder import OUTPUTS
-from hkr.training.config import TrainConfig
 
 
 @contextmanager

@@ -9,9 +9,9 @@ import pytorch_lightning as pl
 import torch
 from lightning_fabric.plugins import environments
 
+from hkr.config.training import TrainerConfig
 from hkr.errors import InputError, did_you_mean
 from hkr.training.checkpoints import WholeCheckpoints
-from hkr.training.config import TrainerConfig
 from hkr.training.progress import ProgressBar
 
 _FIXED: dict[str, Any] = {
@@ -21,7 +21,7 @@ _FIXED: dict[str, Any] = {
     "num_sanity_val_steps": 0,
     "log_every_n_steps": 0,
 }
-_OURS = ("callbacks", "logger", "plugins", "default_root_dir", "barebones", "fast_dev_run", *_FIXED)
+_OURS = ("callbacks", "logger", "plugins", "default_root_dir", "barebones", *_FIXED)
 
 
 def make_trainer(

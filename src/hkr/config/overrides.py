@@ -1,18 +1,39 @@
 """Command-line arguments, rewritten for Hydra's grammar so that paths and names work as typed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from hkr.errors import InputError
 
-_TEXT_KEYS = {"a", "b", "input", "label", "out", "path", "root", "run", "save_dir", "sheet"}
-_NAME_LISTS = {"categorical", "ignore", "numeric", "run"}
+_TEXT_KEYS = {
+    "a",
+    "b",
+    "group",
+    "input",
+    "label",
+    "missing",
+    "out",
+    "root",
+    "run",
+    "save_dir",
+    "sheet",
+    "split",
+    "time",
+}
+_NAME_LISTS = {"categorical", "ignore", "missing", "numeric", "run"}
 
 
-def for_hydra(argument: str, is_group: Callable[[str], bool]) -> str:
+def translate(loader: Any, arguments: Sequence[str]) -> list[str]:
+    """Overrides for Hydra. Translating them again changes nothing."""
+    groups = set(loader.list_groups(""))
+    return [_for_hydra(argument, groups) for argument in arguments]
+
+
+def _for_hydra(argument: str, groups: Collection[str]) -> str:
     """Quote free text, and let any key through: the typed config judges it, and suggests a near one."""
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
@@ -20,19 +41,21 @@ def for_hydra(argument: str, is_group: Callable[[str], bool]) -> str:
     name = key.lstrip("+")
     if key.startswith("~") or name.startswith("hydra"):
         return argument
-    if is_group(name):
+    if name in groups:
         return f"{name}={value}"
     leaf = name.rpartition(".")[2]
     if not re.fullmatch(r"""null|'.*'|".*"|choice\(.*\)""", value):
         if leaf in _NAME_LISTS and re.fullmatch(r"\[.*\]", value) and not Path(value).exists():
             items = re.findall(r"""'[^']*'|"[^"]*"|[^,\s][^,]*""", value[1:-1])
-            quoted = (item if item.startswith(("'", '"')) else _quoted(item.strip()) for item in items)
-            value = f"[{','.join(quoted)}]"
-        elif leaf in _TEXT_KEYS:
-            value = _quoted(value)
+            items = [item if item.startswith(("'", '"')) else quoted(item.strip()) for item in items]
+            value = f"[{','.join(items)}]"
+        elif leaf in _TEXT_KEYS or leaf.endswith("path"):
+            value = quoted(value)
+        else:
+            value = re.sub(r"(?<![^,\[-])\.inf\b", "inf", value)  # as YAML, and so config.yaml, spells it
     return f"++{name}={value}"
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # or OmegaConf would interpolate it
     return QuotedString(literal, Quote.single).with_quotes()
