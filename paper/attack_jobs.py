@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import hkr
+from hkr.analysis import attack_run
 from hkr.attacks.catalogue import Attack
-from hkr.attacks.evaluation import evaluate_attack
 from hkr.files import read_columns
 from hkr.reports.columns import numbers
 from paper.shared.jobs import digest, in_workers
@@ -35,7 +35,7 @@ class AttackJob(NamedTuple):
     def standing(self, eps: float) -> np.ndarray:
         """Which images are classified right and have no example within `eps`."""
         samples = read_columns(self.folder / "samples.csv")
-        return (np.array(samples["outcome"]) != "misclassified") & ~(numbers(samples, "distance") <= eps)
+        return (np.array(samples["outcome"]) == "failed") | (numbers(samples, "distance") > eps)
 
 
 def run_attacks(stage: Stage, jobs: Sequence[AttackJob]) -> None:
@@ -46,4 +46,4 @@ def _attack(folder: Path, attack: Attack, images: int) -> None:
     run = hkr.load(folder)
     test = run.dataset().test.subset(slice(images))
     batches = (test.subset(slice(start, start + _BATCH)) for start in range(0, len(test), _BATCH))
-    evaluate_attack(run, batches, attack, AttackJob(folder, attack, images).folder)
+    attack_run(run, batches, attack, AttackJob(folder, attack, images).folder)

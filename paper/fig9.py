@@ -40,7 +40,7 @@ def _draw_curves(axes: Axes, rows: Mapping[str, Row]) -> None:
     """The mean over seeds, in a band from the least to the greatest."""
     for name, row in rows.items():
         histories = [table_of(results, "history") for results in row.results]
-        estimates = np.stack([numbers(history, "val_wasserstein_estimate") for history in histories])
+        estimates = np.stack([numbers(history, "val_kr") for history in histories])
         known = np.isfinite(estimates).all(axis=0)
         epochs, estimates = numbers(histories[0], "epoch")[known], estimates[:, known]
         (line,) = axes.plot(epochs, estimates.mean(axis=0), ".-", markersize=3, linewidth=1.3, label=name)

@@ -92,7 +92,7 @@ def _cells(estimator: Estimator, row: Row) -> dict[str, Any]:
         "constraint": estimator.constraint,
         "activation": ACTIVATIONS[estimator.activation],
         **row.protocol(),
-        "wasserstein": row.metric("wasserstein_estimate"),
+        "wasserstein": row.metric("kr"),
         "paper_wasserstein": PAPER_ESTIMATES.get(estimator),
         "lipschitz_bound": row.metric("lipschitz_bound"),
     }

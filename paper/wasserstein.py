@@ -45,8 +45,11 @@ class Plan(Record):
             "wasserstein": self.wasserstein_eps,
             "pgd_linf": self.linf_eps,
         }
+        windows = dict.fromkeys(("sinkhorn", "wasserstein"), {"window": 5})  # the same at every radius
         return [
-            Attack.model_validate({"name": name, "eps": eps, "steps": self.attack_steps[name]})
+            Attack.model_validate(
+                {"name": name, "eps": eps, "steps": self.attack_steps[name]} | windows.get(name, {})
+            )
             for name, eps in radii.items()
         ]
 

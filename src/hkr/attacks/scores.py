@@ -9,7 +9,6 @@ from torch import Tensor
 
 from hkr.errors import InputError
 from hkr.losses import class_indices
-from hkr.space import Bounds as Bounds
 
 Classifier = Callable[[Tensor], Tensor]
 

@@ -33,7 +33,7 @@ class Learner(nn.Module):
         self.history: list[dict[str, float]] = []
         self.channels_last = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
         self._loss_sum = torch.zeros(())  # no buffer, since DDP would overwrite it with the first rank's
-        self._steps_summed = 0
+        self._steps_summed, self._probes = 0, examples[:8].clone()
 
     def sample_losses(self, x: Tensor, y: Tensor, margin_share: Tensor | float) -> Tensor:
         raise NotImplementedError
@@ -66,7 +66,8 @@ class Learner(nn.Module):
     def start(self, optimizer: torch.optim.Optimizer, replay: Callable[..., Any] | None = None) -> None:
         """Prepare for steps. With `replay`, such as `CudaGraph`, `loss` also takes the optimiser's step."""
         self._optimizer = optimizer
-        self._adversary = make_adversary(self, self.config.adversary, self.bounds, replay)
+        probes = self._probes.to(next(self.parameters()).device)
+        self._adversary = make_adversary(self, self.config.adversary, self.bounds, probes, replay)
         self._step = replay(self._whole_step) if replay else self._weighted_loss
         for group in optimizer.param_groups:
             group["capturable"] = replay is not None  # set here: a checkpoint may come from another device

@@ -9,8 +9,8 @@ import torch
 from hkr.config.training import EvaluationConfig
 from hkr.data import Dataset
 from hkr.fit.certified import CertifiedSamples, capped_by_class
+from hkr.space import WASSERSTEIN_UNITS
 from hkr.training.metrics import Metric, Tables
-from hkr.transport.images import WASSERSTEIN_UNITS
 
 _GRID = 150
 _POINTS_A_CLASS = 1000

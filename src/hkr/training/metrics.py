@@ -1,5 +1,6 @@
 """Callbacks that measure the frozen model: on the validation split in training, then on the test split."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytorch_lightning as pl
 import torch
 
 from hkr import attacks, transport
+from hkr.analysis import refuse_violations
 from hkr.fit.certified import CertifiedSamples, capped_by_class
 from hkr.losses import kr_estimate
 
@@ -15,6 +17,7 @@ Tables = dict[str, dict[str, Any]]
 _W1_SAMPLES_A_CLASS = 3000
 _W1_VALUES_A_CLASS = 1 << 25
 _ATTACKED_AT_ONCE = 250
+_VALUES_AT_ONCE = 1 << 22
 _RADII = {
     "l2": (36 / 255, 0.25, 0.5, 1.0, 1.58, 2.0, 4.0, 8.0),
     "wasserstein": (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3),
@@ -49,7 +52,7 @@ class CertifiedAccuracy(Metric):
 class WassersteinEstimate(Metric):
     """The network's estimate of W1 between two classes, beside the exact W1 of the same samples.
 
-    The gap between the mean scores, KR, is a lower bound on W1 once it is divided by the Lipschitz bound.
+    The estimate, `kr`, is the gap between the mean scores over the Lipschitz bound, so it never exceeds W1.
     """
 
     def __init__(self, exact: bool) -> None:
@@ -76,13 +79,13 @@ class WassersteinEstimate(Metric):
         ordinary = certified.ordinary.nonzero()[0]
         if len(np.unique(labels := certified.labels[ordinary])) < 2:
             return ordinary[:0]
-        values = int(np.prod(certified.certifier.input_shape))
+        values = math.prod(certified.certifier.input_shape)
         return ordinary[capped_by_class(labels, min(_W1_SAMPLES_A_CLASS, _W1_VALUES_A_CLASS // values))]
 
     @staticmethod
     def _estimate(certified: CertifiedSamples, rows: np.ndarray) -> dict[str, float]:
-        kr = kr_estimate(certified.certificate.score[rows], torch.from_numpy(certified.labels[rows]))
-        return {"kr": kr, "wasserstein_estimate": kr / certified.certifier.bound}
+        gap = kr_estimate(certified.certificate.score[rows], torch.from_numpy(certified.labels[rows]))
+        return {"kr": gap / certified.certifier.bound if gap else 0.0}
 
     @staticmethod
     def _w1(certified: CertifiedSamples, rows: np.ndarray) -> float:
@@ -105,18 +108,19 @@ class RobustnessAgainstOutput(Metric):
         if certified.certifier.norm != "l2":
             return {}  # DeepFool's L2 distance says nothing about a radius in pixels.
         rows = np.sort(np.random.default_rng(0).permutation(len(certified.samples))[: self.samples])
-        chosen, outcomes, distances = certified.samples.subset(rows), [], []
-        labels = torch.from_numpy(certified.labels[rows]).split(_ATTACKED_AT_ONCE)
-        for x, y in zip(chosen.batches(_ATTACKED_AT_ONCE), labels, strict=True):
+        chosen, radius = certified.samples.subset(rows), certified.certificate.radius[rows]
+        outcomes, distances = [], []
+        at_once = max(
+            1, min(_ATTACKED_AT_ONCE, _VALUES_AT_ONCE // math.prod(certified.certifier.input_shape))
+        )
+        for part in (slice(start, start + at_once) for start in range(0, len(rows), at_once)):
+            x, y = chosen.inputs(part), torch.from_numpy(certified.labels[rows[part]])
             result = attacks.run_attack(certified.model, x, y, attacks.Attack(name="deepfool", clip=False))
+            refuse_violations(chosen.ids[part], radius[part], "l2", x, result)
             outcomes += result.outcome
             distances.append(result.distance)
-        distance, radius = torch.cat(distances), certified.certificate.radius[rows]
+        distance = torch.cat(distances)
         fooled = ~distance.isnan()
-        if (distance < radius).any():
-            raise AssertionError(
-                "DeepFool flipped a prediction inside its radius. Please report this as a bug."
-            )
         tables["attacks"] = {
             "id": chosen.ids,
             "score": certified.certificate.score[rows],
@@ -132,7 +136,8 @@ class RobustnessAgainstOutput(Metric):
         return {
             "deepfool": {
                 "samples": len(rows),
-                **{outcome: outcomes.count(outcome) for outcome in ("fooled", "misclassified", "failed")},
+                **{outcome: outcomes.count(outcome) for outcome in ("fooled", "misclassified")},
+                "failed": outcomes.count("no answer"),
                 "mean_distance": float(distance[fooled].mean()) if fooled.any() else None,
                 "median_ratio": float(ratios.median()) if len(ratios) else None,
             }

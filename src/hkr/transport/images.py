@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from hkr.errors import InputError
-from hkr.space import WASSERSTEIN_UNITS as WASSERSTEIN_UNITS
 from hkr.space import Bounds, InputSpace
 
 IMAGE_DISTANCE_LIMIT = 10_000

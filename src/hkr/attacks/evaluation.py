@@ -1,1 +1,0 @@
-from hkr.analysis.attack import attack_run as evaluate_attack  # noqa: F401
