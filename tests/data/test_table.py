@@ -9,7 +9,7 @@ import pytest
 
 import hkr.data
 from hkr.data import cache, limits
-from hkr.data.tables import formats
+from hkr.data.tables import text, whole
 from hkr.errors import InputError
 
 ROWS = 60
@@ -102,17 +102,18 @@ def test_every_spelling_of_a_table_gives_the_same_data(name, frame, clean, tmp_p
 
 def test_many_chunks_and_the_cache_give_what_one_chunk_gives(frame, tmp_path, monkeypatch, own_cache):
     pd.concat([frame] * 12).to_csv(path := tmp_path / "long.csv", index=False)
-    whole = load(path)
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 2_000)
+    once = load(path)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 2_000)
+    monkeypatch.setattr(whole, "KEPT_BYTES", 10_000)
     monkeypatch.setattr(limits, "CHUNK_VALUES", 100)
     monkeypatch.setattr(cache, "WORTH_KEEPING_BYTES", 0)
     for pieces in (load(path), load(path)):
-        np.testing.assert_allclose(pieces.train.inputs(), whole.train.inputs(), atol=1e-6)
-        assert pieces.notes == whole.notes
+        np.testing.assert_allclose(pieces.train.inputs(), once.train.inputs(), atol=1e-6)
+        assert pieces.notes == once.notes
     assert len(list(own_cache.glob("*/rows.bin"))) == 1
 
 
-def test_new_rows_are_matched_by_name(frame, clean, read_all, caplog):
+def test_new_rows_are_matched_by_name(frame, clean, read_all):
     new = frame.loc[:3, ["town", "dose", "income", "größe"]].assign(
         town=["new  york", "Oslo", None, "ZÜRICH"], x=1
     )
@@ -120,12 +121,13 @@ def test_new_rows_are_matched_by_name(frame, clean, read_all, caplog):
     assert (ids, labels) == (["0", "1", "2", "3"], None)
     np.testing.assert_array_equal(inputs[:, 3:], [[0, 1, 0], [0, 0, 0], [0, 0, 0], [0, 0, 1]])
     assert clean.preprocessing.observed(inputs)[:, 2].tolist() == [True, True, True, False]
-    assert "'town'" in caplog.text and "training mean" in caplog.text
+    flags = next(hkr.data.read(new, clean.preprocessing)).flags.tolist()
+    assert flags == ["", "unknown category: town", "unknown category: town", "filled in: dose"]
     with pytest.raises(InputError, match="no column 'income'.*'incme'"):
         read_all(new.rename(columns={"income": "incme"}), clean.preprocessing)
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300, "tall"])
+@pytest.mark.parametrize("value", ["NaN", np.inf, 1e300, "tall"])
 def test_a_cell_that_is_no_usable_number_is_named(value, frame, clean, read_all):
     frame["größe"] = [value if row == 5 else 170.0 for row in range(ROWS)]
     with pytest.raises(InputError, match="sample 5 .*'größe'"):
@@ -158,8 +160,9 @@ def test_labels_keep_their_names_in_natural_order(frame, tmp_path):
     frame["outcome"] = ["10", "2.0", "2", "NA", "=1+1", ""] * 10
     frame.to_csv(path := tmp_path / "t.csv", index=False)
     data = load(path)
-    assert data.classes == ("2", "10", "=1+1", "NA")
-    assert len(data.train) + len(data.val) + len(data.test) == 50
+    assert data.classes == ("2", "10", "=1+1")
+    assert len(data.train) + len(data.val) + len(data.test) == 40
+    assert load(path, categorical=["outcome"]).classes == ("2", "10", "=1+1", "NA")
 
 
 def test_a_large_offset_costs_no_precision(frame, tmp_path):
@@ -174,8 +177,8 @@ def test_a_large_offset_costs_no_precision(frame, tmp_path):
         ("t.csv", b"", "no table"),
         ("t.csv", b"a,outcome\n", "no rows"),
         ("t.csv", b"a,outcom\n1,2\n", "Did you mean 'outcom'"),
-        ("t.csv", b"a,a,outcome\n1,2,3\n", "2 columns named 'a'"),
-        ("t.csv", b"a,b,outcome\n1,2,x\n1,2,x\n1,2\n", "Row #4"),
+        ("t.csv", b"a,a,outcome\n1,2,3\n2,1,4\n", "2 columns named 'a'"),
+        ("t.csv", b"a,b,outcome\n1,2,x\n1,2,x\n1,2,x,y\n", "line 4: the row has 4 cells"),
         ("t.csv", b"a,outcome\n1,x\n2,x\n", "two classes"),
         ("t.csv", b"a,outcome\n" + b"".join(b"1,%d\n" % i for i in range(1_001)), "limit of 1,000"),
         ("t.csv", b"a,outcome\n" + b"1,x\n1,y\n" * 9, "no column to learn from"),
@@ -196,7 +199,7 @@ def test_the_sheet_with_the_label_is_read(frame, clean, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
         pd.DataFrame({"about": ["x"], "by": ["y"]}).to_excel(book, sheet_name="Cover")
         frame.to_excel(book, sheet_name="Cases", index=False)
-    assert load(path).preprocessing == clean.preprocessing
+    assert load(path).preprocessing.numeric == clean.preprocessing.numeric
     with pytest.raises(InputError, match="no column 'outcome'"):
         load(path, sheet="cover")
 

@@ -1,7 +1,7 @@
 """What kind of thing a user has handed over: images, a table or an array."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ class Pictures:
 
 @dataclass(frozen=True)
 class Tabular:
-    raw: Any  # a path or a data frame
+    raw: Any  # a path, a data frame, a dict or a list of dicts
 
 
 def identify(raw: Any, label: str | None) -> Pictures | Tabular | Part:
@@ -41,6 +41,9 @@ def identify(raw: Any, label: str | None) -> Pictures | Tabular | Part:
     ):
         ids = [str(index if isinstance(item, Image.Image) else item) for index, item in enumerate(raw)]
         return Pictures(raw, ids)
+    rows = isinstance(raw, list | tuple) and raw and all(isinstance(item, Mapping) for item in raw)
+    if rows or isinstance(raw, Mapping):
+        return Tabular(raw)
     if hasattr(raw, "iloc"):  # pandas, without importing it; a series is one row
         return Tabular(raw if raw.ndim == 2 else raw.to_frame().T)
     if isinstance(raw, torch.Tensor):

@@ -3,19 +3,30 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
 from hkr.data import limits
+from hkr.errors import InputError
 
+Case = Literal["keep", "ignore"] | None
+
+# A missing label as R, databases and spreadsheets write it. In exactly this case: Na is sodium.
+GAPS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
+SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+
+_ANSWERS = {"y", "n", "no", "ja", "si", "ok", "m", "f", "t", "na"}
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 def tidy(name: str) -> str:
     """A name as it is shown: without stray spaces, and 1.0 as 1."""
-    name = " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").replace("\u200b", "").split())
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name).replace("\ufeff", "").replace("\u200b", "")
+    name = " ".join(name.split())
     return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
 
 
@@ -30,34 +41,62 @@ def some(names: Sequence[object], shown: int = 5) -> str:
     return ", ".join(repr(str(name)) for name in names[:shown]) + more
 
 
-class Labels:
-    """Collects labels a chunk at a time. An empty one gets the index -1."""
+def case_matters(counts: Mapping[str, int], case: Case = None) -> bool:
+    """Whether names differ by case on purpose, as AA, Aa and aa do, and not by habit, as Yes and YES do."""
+    spellings = defaultdict(list)
+    for name in counts:
+        spellings[key(name)].append(name)
+    if case is not None:
+        return case == "keep" and len(spellings) < len(counts)
+    codes = []
+    for folded, names in spellings.items():
+        common = [name for name in names if counts[name] >= max(3, max(map(counts.__getitem__, names)) / 50)]
+        if len(common) > 1 and folded not in _ANSWERS:
+            habits = {folded, folded.upper(), folded.title(), folded.capitalize()}
+            codes.append(len(folded) <= 2 or len(set(common) - habits) > 1)
+    return bool(codes) and all(codes)
 
-    def __init__(self, subject: object) -> None:
-        self._subject = subject
-        self._codes = {"": -1}
-        self._spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+class Labels:
+    """Collects labels a chunk at a time. An empty one, or one of `gaps`, gets the index -1."""
+
+    def __init__(self, subject: object, case: Case = None, gaps: Collection[str] = ()) -> None:
+        self._subject, self._case = subject, case
+        self._codes = dict.fromkeys(("", *gaps), -1)
+        self._counts: Counter[str] = Counter()
         self._chunks: list[np.ndarray] = []
+        self.merged: list[str] = []  # after `finish`, the spellings that share a class with another
 
     def add(self, names: Sequence[str], which: np.ndarray) -> None:
         """Add the labels `names[i] for i in which`."""
-        codes = []
-        for name, count in zip(names, np.bincount(which, minlength=len(names)).tolist(), strict=True):
-            codes.append(self._codes.setdefault(key(name), len(self._codes) - 1))
-            self._spellings[key(name)][tidy(name)] += count
-        limits.check(len(self._codes) - 1, limits.CLASSES, self._subject, "classes")
-        self._chunks.append(np.array(codes, np.int64)[which])
+        codes = np.full(len(names), -1)
+        counts = np.bincount(which, minlength=len(names))
+        for index in np.flatnonzero(counts).tolist():
+            codes[index] = self._codes.setdefault(name := tidy(names[index]), len(self._counts))
+            if codes[index] >= 0:
+                self._counts[name] += int(counts[index])
+        if (
+            len(self._counts) > limits.CLASSES
+            and (different := len(set(map(key, self._counts)))) > limits.CLASSES
+        ):
+            raise InputError(
+                f"{self._subject} has {different:,} classes, past the limit of {limits.CLASSES:,}. "
+                "If it is a measurement, sort it into a few bands first."
+            )
+        self._chunks.append(codes[which])
 
     def finish(self) -> tuple[np.ndarray, tuple[str, ...]]:
         """The indices, and each class's commonest spelling: numbers in order, then words."""
-        keys = sorted(
-            filter(None, self._codes), key=lambda k: (float(k) if _NUMBER.fullmatch(k) else np.inf, k)
+        fold = tidy if case_matters(self._counts, self._case) else key
+        shown = {fold(name): name for name, _ in reversed(self._counts.most_common())}
+        order = sorted(shown, key=lambda k: (float(k) if _NUMBER.fullmatch(k) else np.inf, key(k), k))
+        index_of = {name: index for index, name in enumerate(order)}
+        indices = [index_of[fold(name)] for name in self._counts]
+        spellings = Counter(indices)
+        self.merged = sorted(
+            (n for n, i in zip(self._counts, indices, strict=True) if spellings[i] > 1), key=key
         )
-        index_of_code = np.full(len(keys) + 1, -1)
-        index_of_code[[self._codes[k] for k in keys]] = np.arange(len(keys))
-        return index_of_code[np.concatenate(self._chunks)], tuple(
-            self._spellings[k].most_common(1)[0][0] for k in keys
-        )
+        return np.array([*indices, -1])[np.concatenate(self._chunks)], tuple(shown[name] for name in order)
 
 
 def distinct(labels: np.ndarray | Sequence[str]) -> tuple[list[str], np.ndarray]:
@@ -70,7 +109,13 @@ def distinct(labels: np.ndarray | Sequence[str]) -> tuple[list[str], np.ndarray]
 
 def match(names: Sequence[str], which: np.ndarray, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Labels as indices into a model's classes, -1 for any other, and as text."""
-    index_of = {key(name): index for index, name in enumerate(classes)}
-    indices = [index_of.get(key(name), -1) for name in names]
-    shown = [classes[index] if index >= 0 else tidy(name) for name, index in zip(names, indices, strict=True)]
+    exact = {name: index for index, name in enumerate(classes)}
+    keys = Counter(map(key, classes))
+    folded = {key(name): index for name, index in exact.items() if keys[key(name)] == 1}
+    names = [name if name in exact else tidy(name) for name in names]
+    indices = [exact.get(n, folded.get(key(n), folded.get(SYNONYMS.get(key(n), ""), -1))) for n in names]
+    shown = [
+        classes[index] if index >= 0 else "" if name in GAPS else name
+        for name, index in zip(names, indices, strict=True)
+    ]
     return np.array(indices, np.int64)[which], np.array(shown, object)[which]

@@ -13,7 +13,7 @@ from hkr.data.inputs import Pictures, Tabular, identify
 from hkr.data.labels import some
 from hkr.data.options import ReadOptions
 from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Preprocessing
-from hkr.data.reading import as_frame, read_identified
+from hkr.data.reading import read_identified
 from hkr.data.samples import Samples
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.errors import InputError
@@ -60,12 +60,15 @@ def _inputs(side: Pictures | Tabular | Part, preprocessing: Preprocessing, optio
         if side.x.dtype == np.uint8:  # pixel_range is meant for the other side
             options = options.model_copy(update={"pixel_range": None})
     chunks = read_identified(side, preprocessing, (), options)
-    return Samples(cache.spool(chunk.inputs().numpy() for chunk in chunks))
+    return Samples(cache.spool(chunk.inputs().numpy()[~chunk.unreadable] for chunk in chunks))
 
 
 def _fit_tables(sides: list[Any], label: str | None, options: ReadOptions) -> TablePreprocessing:
     from hkr.data.tables.cells import Cells
-    from hkr.data.tables.fit import TableFit
+    from hkr.data.tables.columns import typed_columns
+    from hkr.data.tables.fit import fit_features
+    from hkr.data.tables.reading import as_columns
+    from hkr.data.tables.whole import WholeTable
 
     def opened(raw: Any) -> Cells:
         return Cells(raw, [label] if label else [], options)
@@ -75,18 +78,18 @@ def _fit_tables(sides: list[Any], label: str | None, options: ReadOptions) -> Ta
         tables[0].require(label)
     own = [[name for name in table.names if not label or name != table.find(label)] for table in tables]
     columns = tuple(own[0])
-    tables += [opened(as_frame(side, columns, None)) for side in sides if isinstance(side, Part)]
+    tables += [opened(as_columns(side, columns, None)) for side in sides if isinstance(side, Part)]
     shared = [name for name in columns if all(table.find(name) for table in tables)]
     if not shared:
         raise InputError(f"{tables[0].subject} and {tables[1].subject} have no column name in common.")
-    fit = TableFit(tables, shared, {})
+    whole = WholeTable(tables)
+    # Nothing is stored, so the rarest category counts too.
+    preprocessing, notes = fit_features(typed_columns(whole, shared), fewest_rows=1)
     if apart := [name for names in own for name in names if not all(table.find(name) for table in tables)]:
-        fit.notes.append(f"Columns left out as only one table has them: {some(apart)}.")
-    fit.survey()
-    preprocessing = fit.features().model_copy(update={"columns": columns})
-    for note in fit.notes:
+        notes.append(f"Columns left out as only one table has them: {some(apart)}.")
+    for note in [*whole.account(), *notes]:
         logging.getLogger("hkr").warning("%s", note)
-    return preprocessing
+    return preprocessing.model_copy(update={"columns": columns, "dialect": whole.dialect()})
 
 
 def _in_own_units(preprocessing: Preprocessing) -> Preprocessing:

@@ -1,6 +1,5 @@
 """New samples for a trained model, in order and in constant memory."""
 
-import logging
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,8 +17,6 @@ from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Prepr
 from hkr.data.samples import Samples
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.errors import InputError
-
-log = logging.getLogger("hkr")
 
 Labelled = tuple[np.ndarray, np.ndarray] | None
 
@@ -86,18 +83,13 @@ def read_identified(
         return _pictures(given, preprocessing, classes, options)
     if isinstance(given, Part):
         if isinstance(preprocessing, TablePreprocessing):
-            return _table(
-                as_frame(given, preprocessing.columns, preprocessing.label),
-                preprocessing,
-                classes,
-                ReadOptions(),
-            )
+            return _table(given, preprocessing, classes, options)
         return _array(given, preprocessing, classes, options)
     if isinstance(preprocessing, ImagePreprocessing) or len(preprocessing.shape) > 1:
         raise InputError(
             f"This model takes images or arrays of shape {preprocessing.shape}, and not a table."
         )
-    return _table(given.raw, preprocessing, classes, options)
+    return _table(given, preprocessing, classes, options)
 
 
 def _sliced(
@@ -170,65 +162,18 @@ def _array(
     )
 
 
-def as_frame(given: Part, columns: Sequence[str], label: str | None) -> Any:
-    """An array for a table model holds the training file's columns in their order, less the label."""
-    import pandas as pd
-
-    part = Part(as_batch(given.x, (len(columns),)), given.y)
-    if part.x.shape[1:] != (len(columns),):
-        raise InputError(
-            f"{part.x.name} has the shape {given.x.shape}: give a table, or an array with the "
-            f"{len(columns)} columns of the training file ({some(columns)})."
-        )
-    frame = pd.DataFrame(part.x.whole(), columns=list(columns))
-    return frame if part.y is None or label is None else frame.assign(**{label: part.labels()})
-
-
 def _table(
-    raw: Any,
+    given: Tabular | Part,
     preprocessing: TablePreprocessing | ArrayPreprocessing,
     classes: Sequence[str],
     options: ReadOptions,
 ) -> Reading:
-    from hkr.data.tables.cells import Cells
-    from hkr.data.tables.encode import Encoder
+    from hkr.data.tables.reading import NewTable
 
-    table = Cells(
-        raw, preprocessing.columns if isinstance(preprocessing, TablePreprocessing) else (), options
+    table = NewTable(given if isinstance(given, Part) else given.raw, preprocessing, options)
+    chunks = (
+        samples
+        for rows in table.rows(classes)
+        for samples in _sliced(rows.inputs, rows.ids, rows.labelled, preprocessing, rows.faults)
     )
-    if isinstance(preprocessing, ArrayPreprocessing):
-        label = table.require(options.label) if options.label else table.find("label")
-        preprocessing = _by_position([name for name in table.names if name != label], label, preprocessing)
-    label = (
-        table.require(options.label)
-        if options.label
-        else preprocessing.label and table.find(preprocessing.label)
-    )
-    encoder = Encoder(table, preprocessing)
-
-    def chunks() -> Iterator[Samples]:
-        for chunk in table.chunks():
-            labelled = match(*chunk.text(label), classes) if label else None
-            yield from _sliced(encoder.inputs(chunk), encoder.ids(chunk), labelled, preprocessing)
-        if encoder.empty_cells:
-            log.warning("Empty cells were filled with the training mean: %d in all.", encoder.empty_cells)
-        for name, count in encoder.unknown_categories.items():
-            log.warning(
-                "Column '%s' has categories that the model does not know, in %d of the rows.", name, count
-            )
-
-    return Reading(chunks(), None)  # empty rows are no samples, so only reading counts them
-
-
-def _by_position(names: list[str], label: str | None, vectors: ArrayPreprocessing) -> TablePreprocessing:
-    """A model of plain vectors knows no column names, so it takes a table's columns in order."""
-    (width,) = vectors.shape
-    if len(names) != width:
-        raise InputError(
-            f"The model takes {width} numbers a sample, and the table has the columns {some(names)}."
-        )
-    if all(name.lstrip("-").replace(".", "", 1)[:1].isdigit() for name in names) and names != list(
-        map(str, range(width))
-    ):
-        raise InputError("The table's first row holds numbers: it needs a header that names the columns.")
-    return vectors.as_table(names, label)
+    return Reading(chunks, None, table.origin)  # empty rows are no samples, so only reading counts them

@@ -46,7 +46,9 @@ class Folder(SplitSource):
         channels, height, width = preprocessing.shape
         notes.append(f"Images are read as {height}x{width} {'grey' if channels == 1 else 'colour'} pixels.")
         samples = Samples(pixels, labels, ids, bounds=preprocessing.bounds).subset(readable)
-        (train, val, test), split_notes = self.split(labels[readable], classes, np.array(given)[readable])
+        (train, val, test), split_notes = self.make_splits(
+            labels[readable], classes, np.array(given)[readable]
+        )
         splits = samples.subset(train), samples.subset(val), samples.subset(test)
         return Dataset(*splits, classes, preprocessing, (*notes, *split_notes))
 

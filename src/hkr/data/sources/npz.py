@@ -35,7 +35,7 @@ class Npz(SplitSource):
                 collected.add(*distinct(chunk))
             ids.append(part.names())
         labels, classes = collected.finish()
-        (train, val, test), notes = self.split(
+        (train, val, test), notes = self.make_splits(
             labels, classes, np.repeat(list(parts), [array.shape[0] for array in arrays])
         )
         training = np.zeros(len(labels), bool)

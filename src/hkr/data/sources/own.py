@@ -21,7 +21,7 @@ class SplitSource(Source):
     val_fraction: Fraction = 0.1
     splitting: Literal["auto", "plain"] = "auto"
 
-    def split(
+    def make_splits(
         self,
         labels: np.ndarray,
         classes: Sequence[str],

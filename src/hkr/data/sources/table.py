@@ -1,74 +1,192 @@
 """A user's table, with one column to predict."""
 
 import json
+import re
 from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
+import pydantic
 
-from hkr.data import cache
-from hkr.data.labels import Labels, some
+from hkr.data import cache, limits
+from hkr.data.copies import Copies
+from hkr.data.labels import GAPS, Case, Labels, some
 from hkr.data.options import TableOptions
 from hkr.data.samples import Dataset, Samples
-from hkr.data.sources.own import SplitSource
-from hkr.data.tables.cells import Cells
+from hkr.data.sources.own import SplitSource, refuse_measurement
+from hkr.data.splits import SPLIT_NAMES, TEST, TRAIN, VAL
+from hkr.data.tables.cells import Cells, opener
+from hkr.data.tables.chunk import Text
+from hkr.data.tables.columns import Columns, Kind, typed_columns
 from hkr.data.tables.encode import Encoder
-from hkr.data.tables.fit import TableFit
+from hkr.data.tables.fit import fit_features
+from hkr.data.tables.grid import NUMBER
+from hkr.data.tables.leaks import giveaways
 from hkr.data.tables.preprocessing import TablePreprocessing
-from hkr.data.tables.survey import Kind
+from hkr.data.tables.reading import row_ids
+from hkr.data.tables.structure import Structure, find_structure
+from hkr.data.tables.whole import WholeTable
 from hkr.errors import InputError
 from hkr.schema import UserPath
 
 
 class Table(SplitSource, TableOptions):
+    """`rules=1` repeats the reading, the features and the split of a run of format 1."""
+
     prefix = "data."
 
     path: UserPath
+    val_path: UserPath | None = None
+    test_path: UserPath | None = None
     ignore: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    case: Case = None
+    max_categories: pydantic.PositiveInt | None = None
+    split: str | None = None
+    group: str | None = None
+    time: str | None = None
+    rules: Literal[1, 2] = 2
+
+    @property
+    def first_rules(self) -> bool:
+        return self.rules == 1
 
     def load(self) -> Dataset:
-        large = self.path.is_file() and self.path.stat().st_size > cache.WORTH_KEEPING_BYTES
-        inputs, extras = cache.cached(
-            self.model_dump(), cache.fingerprint([self.path]), self._build, keep=large
-        )
+        files = self._files()
+        large = sum(p.stat().st_size for p in files.values() if p.is_file()) > cache.WORTH_KEEPING_BYTES
+        state = cache.fingerprint(files.values())
+        inputs, extras = cache.cached(self.model_dump(), state, lambda: self._build(files), keep=large)
         facts = json.loads(extras["facts"].item())
         samples = Samples(inputs, extras["labels"], facts["ids"])
         train, val, test = (samples.subset(extras[part]) for part in ("train", "val", "test"))
         preprocessing = TablePreprocessing.model_validate(facts["preprocessing"])
         return Dataset(train, val, test, tuple(facts["classes"]), preprocessing, tuple(facts["notes"]))
 
-    def _build(self) -> tuple[Iterable[np.ndarray], cache.Extras]:
-        """Three passes: the labels and the columns' kinds, the training statistics, and the encoding."""
-        table = Cells(self.path, [self.label] if self.label else [], self)
-        if self.label is None:
-            raise InputError(f"Name the column to predict with data.label: one of {some(table.names, 40)}.")
-        label = table.require(self.label)
-        left_out = {label, *map(table.require, self.ignore)}
-        forced: dict[str, Kind] = dict.fromkeys(map(table.require, self.numeric), "numeric")
-        forced |= dict.fromkeys(map(table.require, self.categorical), "categorical")
-        fit = TableFit([table], [name for name in table.names if name not in left_out], forced)
+    def _files(self) -> dict[int, Path]:
+        """The file of each split. In a folder, a word in each table's name says which."""
+        given = {part: path for part, path in ((VAL, self.val_path), (TEST, self.test_path)) if path}
+        own = _split_files(self.path) if self.path.is_dir() else {TRAIN: self.path}
+        return dict(sorted((own | given).items()))
 
-        collected = Labels(f"The label column '{label}'")
-        fit.survey(lambda chunk: collected.add(*chunk.text(label)))
-        labels, classes = collected.finish()
-        (train, val, test), notes = self.split(labels, classes)
-        training = np.zeros(len(labels), bool)
-        training[train] = True
-        columns = tuple(name for name in table.names if name != label)
-        preprocessing = fit.features(training).model_copy(update={"label": label, "columns": columns})
+    def _build(self, files: dict[int, Path]) -> tuple[Iterable[np.ndarray], cache.Extras]:
+        tables, label, notes = self._open(files)
+        table = WholeTable(list(tables.values()))
+        labels, classes, label_notes = self._labels(table, label)
+        first = table.tables[0]
+        forced: dict[str, Kind] = dict.fromkeys(map(first.require, self.numeric), "numeric")
+        forced |= dict.fromkeys(map(first.require, self.categorical), "categorical")
+        others = [name for name in first.names if name != label]
+        shared = [name for name in others if all(each.find(name) for each in table.tables)]
+        keys = (self.split, self.group, self.time)
+        found = find_structure(
+            table,
+            [n for n in shared if n not in forced],
+            labels >= 0,
+            keys,
+            self.splitting == "auto" and self.rules > 1,
+        )
+        given = np.repeat(list(tables), table.sizes) if len(tables) > 1 else found.given
+        unused = {twin for name in self.ignore for twin in first.namesakes(name)} | (
+            found.names - set(forced)
+        )
+        columns = typed_columns(table, [name for name in others if name not in unused], forced)
+        for kind, column in (("identifiers", found.groups), ("dates", found.times)):
+            if column and column.name in unused:
+                columns.left_out.setdefault(kind, []).append(column.name)
+        for name in columns.values:
+            first.require(name)
+        train, *_ = parts = self._parts(columns, labels, classes, given, found, notes)
+
+        features, feature_notes = fit_features(columns, train, **self._feature_settings())
+        preprocessing = features.model_copy(
+            update={"label": label, "columns": tuple(others), "dialect": table.dialect()}
+        )
+        names = [feature.name for feature in (*features.numeric, *features.categorical)]
+        if leaks := giveaways(columns, names, labels, train):
+            notes.append(
+                f"These columns each give the label alone: {some(leaks)}. If they are known only after "
+                "the outcome, leave them out with data.ignore."
+            )
         cache.require_space(4 * len(labels) * preprocessing.shape[0], self.path)
-        extras = {"labels": labels, "train": train, "val": val, "test": test}
-        facts: dict[str, Any] = {"classes": classes, "preprocessing": preprocessing.model_dump()}
+        facts = {
+            "classes": classes,
+            "preprocessing": preprocessing.model_dump(),
+            "ids": _ids(table, preprocessing.id_column),
+            "notes": [*table.account(), *label_notes, *feature_notes, *notes],
+        }
+        extras = dict(zip(("train", "val", "test"), parts, strict=True))
+        extras |= {"labels": labels, "facts": np.array(json.dumps(facts).encode())}
+        return Encoder(preprocessing).inputs(columns, self.missing), extras
 
-        def chunks() -> Iterable[np.ndarray]:
-            encoder, ids = Encoder(table, preprocessing), []
-            for chunk in table.chunks():
-                if preprocessing.id_column:
-                    ids += encoder.ids(chunk).tolist()
-                yield from encoder.inputs(chunk)
-            text = json.dumps({**facts, "ids": ids or None, "notes": fit.notes + notes})
-            extras["facts"] = np.array(text.encode())
+    def _open(self, files: dict[int, Path]) -> tuple[dict[int, Cells], str, list[str]]:
+        """The tables by split, the label's column, and notes."""
+        tables = {part: Cells(path, [self.label] if self.label else [], self) for part, path in files.items()}
+        if self.label is None:
+            raise InputError(
+                f"Name the column to predict with data.label: one of {some(tables[TRAIN].names, 40)}."
+            )
+        label, notes = tables[TRAIN].require(self.label), []
+        if TEST in tables and not self.test_path and not tables[TEST].find(label):
+            notes.append(f"{tables.pop(TEST).subject} has no labels, and is left out: hkr certify takes it.")
+        return tables, label, notes
 
-        return chunks(), extras
+    def _labels(self, table: WholeTable, label: str) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+        as_written = self.first_rules or label in map(table.tables[0].find, self.categorical)
+        gaps = [*(() if as_written else GAPS), *(mark for mark in self.missing if not NUMBER.fullmatch(mark))]
+        collected = Labels(f"The label column '{label}'", "ignore" if self.first_rules else self.case, gaps)
+        for part in table.parts(label):
+            collected.add(*Text.of([part]))
+        labels, classes = collected.finish()
+        if not as_written:
+            refuse_measurement(labels, classes, f"list '{label}' in data.categorical")
+        note = f"Case does not count in the labels ({some(collected.merged, 8)}): data.case=keep makes it."
+        return labels, classes, [note] * bool(collected.merged)
+
+    def _parts(
+        self,
+        columns: Columns,
+        labels: np.ndarray,
+        classes: tuple[str, ...],
+        given: np.ndarray | None,
+        found: Structure,
+        notes: list[str],
+    ) -> list[np.ndarray]:
+        copies = None
+        if self.splitting == "auto" and not self.first_rules and columns.values:
+            copies, step = Copies(), limits.chunk_rows(len(columns.values))
+            for start in range(0, columns.rows, step):
+                copies.add(columns.matrix(list(columns.values), slice(start, start + step)).T)
+        parts, split_notes = self.make_splits(labels, classes, given, found.groups, found.times, copies)
+        notes += split_notes
+        return parts
+
+    def _feature_settings(self) -> dict[str, Any]:
+        if self.first_rules:
+            return {"case": "ignore", "max_categories": 100, "fewest_rows": 1}
+        return {"case": self.case, "max_categories": self.max_categories, "missing": self.missing}
+
+
+def _split_files(folder: Path) -> dict[int, Path]:
+    """A folder's tables by split, as in train.csv and adult_test.csv.gz."""
+    files: dict[int, Path] = {}
+    for path in sorted(folder.iterdir()):
+        parts = {SPLIT_NAMES[word] for word in re.findall("[a-z]+", path.name.lower()) if word in SPLIT_NAMES}
+        if len(parts) != 1 or not opener(path) or path.name.startswith((".", "~$")):
+            continue
+        if (other := files.setdefault(parts.pop(), path)) != path:
+            raise InputError(
+                f"{other} and {path.name} are named for one split: choose with data.path and data.test_path."
+            )
+    if TRAIN not in files:
+        raise InputError(f"{folder} holds no table with 'train' in its name: name the file with data.path.")
+    return files
+
+
+def _ids(table: WholeTable, column: str | None) -> list[str] | None:
+    """From the identifier column. Without one, each file's rows count from 0."""
+    if len(table.tables) == 1 or column:
+        return row_ids(table.text(column)).tolist() if column else None
+    files = zip(table.tables, table.sizes, strict=True)
+    return [f"{Path(each.subject).name}:{row}" for each, size in files for row in range(size)]

@@ -1,8 +1,11 @@
-"""A table that is read in chunks, as often as needed, with columns found by name."""
+"""A table that is read in chunks, with columns found by name and every line accounted for."""
 
-from collections.abc import Collection, Iterator
+import csv
+import lzma
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,99 +14,145 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hkr.data import limits
-from hkr.data.labels import key, some
-from hkr.data.options import TableOptions
-from hkr.data.tables import formats, workbook
-from hkr.data.tables.header import column_names
+from hkr.data.labels import key, some, tidy
+from hkr.data.options import Dialect, TableOptions
+from hkr.data.tables import frames, text, workbook
+from hkr.data.tables.chunk import Chunk
+from hkr.data.tables.encoding import UNPACKERS
+from hkr.data.tables.grid import NUMBER, Grid
 from hkr.errors import InputError, did_you_mean
 
-_OPENERS = {".parquet": formats.open_parquet, ".pq": formats.open_parquet}
-_OPENERS |= dict.fromkeys((".xlsx", ".xlsm"), workbook.open_workbook)
-_OPENERS |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), formats.open_text)
+UNRECORDED = Dialect()  # the dialect of a run of format 1
 
-_KEPT_BYTES = 128_000_000
+_OPENERS: dict[str, Any] = dict.fromkeys((".parquet", ".pq"), lambda path, *_: frames.open_parquet(path))
+_OPENERS |= dict.fromkeys((".xlsx", ".xlsm", ".xls"), workbook.open_workbook)
+_OPENERS |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data", ".dat"), text.open_text)
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Rows that are not empty. Columns hold numbers or text, and null for an empty cell."""
-
-    subject: str
-    columns: dict[str, pa.Array]
-    start: int  # the number of samples before this chunk
-    lines: np.ndarray
-    parsed: dict[tuple[str, str], Any] = field(default_factory=dict)  # by column and decimal mark
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def text(self, name: str) -> tuple[list[str], np.ndarray]:
-        """The column's different values, and which of them each row has."""
-        column = self.columns[name]
-        if pa.types.is_floating(column.type):
-            column = pc.if_else(pc.is_nan(column), None, column)
-        coded = column.dictionary_encode(null_encoding="encode")
-        values = coded.dictionary.cast(pa.string()).fill_null("").to_pylist()
-        return values, coded.indices.to_numpy()
-
-    def fault(self, row: int, name: str, problem: str) -> InputError:
-        value = str(self.columns[name][row].as_py())[:40]
-        place = f"{self.subject}, sample {self.start + row} (row {self.lines[row]})"
-        return InputError(f"{place}: {value!r} in column '{name}' {problem}")
+def opener(path: Path) -> Any:
+    """The function that opens this kind of file, or None if it is no table."""
+    return text.open_text if path.suffix.lower() in UNPACKERS else _OPENERS.get(path.suffix.lower())
 
 
 class Cells:
-    """A table file or a data frame. The `expected` column names help to find the header."""
+    """A table file, or a table in memory.
 
-    def __init__(self, raw: Any, expected: Collection[str], options: TableOptions) -> None:
-        self.subject = str(raw) if isinstance(raw, Path) else "The data frame"
-        self.options = options
+    The `expected` column names help to find the header, and `usual` is how the training file was read.
+    """
+
+    def __init__(
+        self, raw: Any, expected: Sequence[str], options: TableOptions, usual: Dialect | None = None
+    ) -> None:
+        self.is_file = isinstance(raw, Path)
+        self.subject = str(raw) if self.is_file else "The data frame"
+        self.options, self.usual = options, usual
         with self._reading():
-            self.grid = (
-                _opener(raw)(raw, expected, options) if isinstance(raw, Path) else formats.open_frame(raw)
-            )
-        self.names = column_names(self.grid.header, self.subject)
-        self._by_key = {key(name): name for name in self.names} | {name: name for name in self.names}
+            self.grid = self._open(raw, expected) if self.is_file else frames.open_frame(raw)
+        by_position = self.grid.dialect.header is False and len(expected) == len(self.grid.header)
+        self._name_columns(expected if by_position else self.grid.header)
         self._check_size(self.grid.rows or 0)
-        self._kept: list[Chunk] = []
+        self.passed_over = Counter({"above the header": self.grid.above or 0})
+
+    @property
+    def wary(self) -> bool:
+        """Whether to ask about numbers that a run of format 1 read without asking."""
+        return not self.options.first_rules and self.usual is not UNRECORDED
+
+    @property
+    def origin(self) -> str:
+        """The file, with its sheet or encoding."""
+        dialect = self.grid.dialect
+        how = f"sheet '{dialect.sheet}'" if dialect.sheet else dialect.encoding
+        return (f"{self.subject} ({how})" if how else self.subject) if self.is_file else "a data frame"
+
+    def remarks(self) -> list[str]:
+        """Sentences on the lines that were read as no sample."""
+        counts = ", ".join(f"{count:,} {place}" for place, count in self.passed_over.items() if count)
+        headerless = self.grid.dialect.header is False
+        return [f"Lines passed over: {counts}."] * bool(counts) + ["The table has no header."] * headerless
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column name."""
-        return self._by_key.get(name) or self._by_key.get(key(name))
+        return name if name in self._names else self._by_key.get(key(name))
 
     def require(self, name: str) -> str:
+        """Likewise, for a column that must be there, and only once."""
         if (found := self.find(name)) is None:
             hint = did_you_mean(name, self.names) or f" Its columns are {some(self.names, 12)}."
             raise InputError(f"{self.subject} has no column '{name}'.{hint}")
+        if len(twins := self.namesakes(found)) > 1:
+            raise InputError(
+                f"{self.subject} has {len(twins)} columns named '{twins[0]}': each needs a name of its own."
+            )
         return found
 
-    def chunks(self, keep: bool = False) -> Iterator[Chunk]:
-        """With `keep`, a table of moderate size stays in memory for later calls."""
-        if self._kept or not keep:
-            yield from self._kept or self._read()
-            return
-        kept: list[Chunk] = []
-        size = 0
-        for chunk in self._read():
-            size += sum(column.nbytes + 8 * len(column) for column in chunk.columns.values())
-            kept = [*kept, chunk] if size <= _KEPT_BYTES else []
-            yield chunk
-        self._kept = kept
+    def namesakes(self, name: str) -> list[str]:
+        """All the columns that have this one's name in the header."""
+        return self._names[self.find(name) or self.require(name)]
 
-    def _read(self) -> Iterator[Chunk]:
-        start, line = 0, self.grid.first_line
+    def chunks(self) -> Iterator[Chunk]:
+        """The rows in order. A file's empty rows and its footer are counted in `passed_over`."""
+        last, start = None, 0
         with self._reading():
-            for batch in self.grid.batches():
+            for batch, lines in self.grid.batches():
                 columns = list(map(_plain, batch))
-                rows = np.flatnonzero(_filled_rows(columns))
-                if len(rows) < len(batch[0]):
-                    columns = [column.take(rows) for column in columns]
-                self._check_size(line + len(batch[0]) - self.grid.first_line)
-                if len(rows):
-                    yield Chunk(self.subject, dict(zip(self.names, columns, strict=True)), start, line + rows)
-                start, line = start + len(rows), line + len(batch[0])
-        if not start:
+                self._check_size(int(lines[-1]) - 1)
+                if self.is_file and len(rows := _filled_rows(columns)) < len(lines):
+                    self.passed_over["empty"] += len(lines) - len(rows)
+                    columns, lines = [column.take(rows) for column in columns], lines[rows]
+                if len(lines):
+                    yield from [last] if last else []
+                    last = Chunk(self.subject, dict(zip(self.names, columns, strict=True)), start, lines)
+                    start += len(lines)
+        if last is None:
             raise InputError(f"{self.subject} has no rows below its header.")
+        body = last if self.options.first_rules else last.without_footer(self.grid.above is not None)
+        self.passed_over["below the data"] += len(last) - len(body)
+        yield body
+
+    def _open(self, path: Path, expected: Sequence[str]) -> Grid:
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        if path.is_dir() or not (open_grid := opener(path)):
+            raise InputError(f"{path} is not a table: save it as .csv, .tsv, .parquet or .xlsx.")
+        usual, options = self.usual or Dialect(), self.options
+        headerless = options.model_copy(update={"header": False})
+        if options.header is False or (options.header is None and usual.header is False):
+            return open_grid(path, (), headerless, usual)
+        words = [name for name in expected if not NUMBER.fullmatch(name)]
+        grid = open_grid(path, words, options, usual)
+        cells = [tidy(str(cell)) for cell in grid.header]
+        numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+        named = {*map(key, words)} & {*map(key, cells)} or len({*expected} & {*cells}) > len(cells) / 2
+        counting = len(numbers) > 1 and cells in (
+            [str(i + first) for i in range(len(cells))] for first in (0, 1)
+        )
+        if options.header or options.first_rules or grid.above is None or named or counting or not numbers:
+            return grid
+        if options.label in map(str, range(len(cells))) and self.usual is None:
+            return open_grid(path, (), headerless, usual)
+        if len(numbers) < len(cells) / 2 or options.label in cells:
+            return grid
+        raise InputError(
+            f"The first row of {path} holds numbers, and none of the expected names. If it is no header, "
+            f"set {options.prefix}header=false: the columns are then 0 to {len(cells) - 1}. "
+            f"Otherwise set {options.prefix}header=true."
+        )
+
+    def _name_columns(self, header: Sequence[Any]) -> None:
+        """Those without a name become "unnamed 1" and so on, and the second "x" is "x (2)"."""
+        limits.check(len(header), limits.TABLE_COLUMNS, self.subject, "columns")
+        unnamed, self.names = iter(range(1, len(header) + 1)), []
+        self._names: dict[str, list[str]] = {}
+        for cell in header:
+            name = tidy(str(cell)) or f"unnamed {next(unnamed)}"
+            twins = self._names.get(name, [])
+            while name in self._names:
+                name = f"{twins[0]} ({len(twins) + 1})" if name == twins[0] else f"{name}'"
+            twins.append(name)
+            self._names[name] = twins
+            self.names.append(name)
+        self._by_key = {key(name): name for name in self.names}
 
     def _check_size(self, rows: int) -> None:
         limits.check(rows, limits.SAMPLES, self.subject, "rows")
@@ -113,28 +162,28 @@ class Cells:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (pa.ArrowException, OSError) as error:
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.subject} is not {getattr(error, 'encoding', 'such')} text: save it as UTF-8, "
+                f"or name its encoding, such as {self.options.prefix}encoding=cp1250."
+            ) from None
+        except (pa.ArrowException, OSError, EOFError, csv.Error, zlib.error, lzma.LZMAError) as error:
             cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
             raise InputError(f"{self.subject} cannot be read: {cause}") from None
 
 
-def _opener(path: Path) -> Any:
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if path.suffix.lower() not in _OPENERS or path.is_dir():
-        raise InputError(f"{path} is not a table: save it as .csv, .tsv, .parquet or .xlsx.")
-    return _OPENERS[path.suffix.lower()]
+_PLAIN = {pa.string(), pa.float64(), pa.int64()}
 
 
 def _plain(column: pa.Array) -> pa.Array:
     """As numbers or text. Lists, bytes and the like cannot be features, and read as empty."""
+    if column.type in _PLAIN or pa.types.is_integer(column.type):
+        return column
     if pa.types.is_dictionary(column.type):
         values = _plain(column.dictionary)
         if pa.types.is_string(values.type):
             values = pc.utf8_slice_codeunits(values, 0, 256)  # longer text is no number and no category
         return values.take(column.indices)
-    if column.type == pa.string() or pa.types.is_integer(column.type):
-        return column
     if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
         return column.cast(pa.float64())
     try:
@@ -146,12 +195,9 @@ def _plain(column: pa.Array) -> pa.Array:
 def _filled_rows(columns: list[pa.Array]) -> np.ndarray:
     filled = np.zeros(len(columns[0]), bool)
     for column in columns:
-        has_value = (
-            pc.not_equal(pc.utf8_trim_whitespace(column), "")
-            if column.type == pa.string()
-            else column.is_valid()
-        )
+        is_text = column.type == pa.string()
+        has_value = pc.not_equal(pc.utf8_trim(column, " \t\xa0\x1a"), "") if is_text else column.is_valid()
         filled |= has_value.fill_null(False).to_numpy(zero_copy_only=False)
         if filled.all():
             break
-    return filled
+    return np.flatnonzero(filled)

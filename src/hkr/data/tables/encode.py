@@ -1,95 +1,66 @@
-"""From a table's cells to network inputs."""
+"""From typed columns to network inputs."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from hkr.data import limits
-from hkr.data.labels import key, some
-from hkr.data.tables.cells import Cells, Chunk
-from hkr.data.tables.numbers import EMPTY, NumberReader
+from hkr.data.labels import SYNONYMS, key, tidy
+from hkr.data.tables.columns import Columns
+from hkr.data.tables.grid import NUMBER
+from hkr.data.tables.numbers import EMPTY
 from hkr.data.tables.preprocessing import IMPUTED, TablePreprocessing
-from hkr.errors import InputError
 
 
-def category(cell: str) -> str:
+def category(cell: str, cased: bool = False, missing: Collection[str] = ()) -> str:
     """The category that a cell stands for. Every spelling of an empty cell is one category."""
-    return "" if (name := key(cell)) in EMPTY else name
-
-
-def numeric_cells(chunk: Chunk, reader: NumberReader, without_gaps: Collection[str] = ()) -> np.ndarray:
-    """The reader's columns in float64, with NaN for an empty cell. Anything else is an error."""
-    values = np.empty((len(reader.names), len(chunk)))
-    for index, (name, cells) in enumerate(reader.read(chunk)):
-        wrong = cells.text | np.isinf(cells.values)
-        if name in without_gaps:
-            wrong |= cells.nan  # where training saw no gap, NaN is a failed computation
-        if wrong.any():
-            raise chunk.fault(int(wrong.argmax()), name, "is not a finite number.")
-        values[index] = cells.values
-    return values.T
+    if (name := key(cell)) in EMPTY or (cell.strip() in missing and not NUMBER.fullmatch(cell)):
+        return ""
+    return tidy(cell) if cased else name
 
 
 class Encoder:
-    """Matches a table's columns to the features by name, and counts the cells that it had to fill in."""
+    """Applies a preprocessing to typed columns. Make it once, and keep it for many calls.
 
-    def __init__(self, table: Cells, preprocessing: TablePreprocessing) -> None:
-        names = [f.name for f in preprocessing.numeric] + [f.name for f in preprocessing.categorical]
-        if len(absent := [name for name in names if table.find(name) is None]) > 1:
-            raise InputError(f"{table.subject} lacks the columns {some(absent, 12)}.")
-        if len(set(map(table.require, names))) < len(names):
-            raise InputError(
-                f"{table.subject} lacks a column whose name differs from another's only in case."
-            )
-        self._table, self._preprocessing = table, preprocessing
-        self._reader = NumberReader(table, [table.require(feature.name) for feature in preprocessing.numeric])
-        self._without_gaps = {
-            table.find(feature.name) or "" for feature in preprocessing.numeric if not feature.gaps
-        }
-        self._mean = np.array([feature.mean for feature in preprocessing.numeric])
-        self._scale = np.array([feature.scale for feature in preprocessing.numeric])
-        self.empty_cells = 0
-        self.unknown_categories: Counter[str] = Counter()
+    >>> inputs = np.vstack(list(Encoder(preprocessing).inputs(columns)))
+    """
 
-    def ids(self, chunk: Chunk) -> np.ndarray:
-        """From the identifier column if the table has it; otherwise the samples count from 0."""
-        name = self._preprocessing.id_column and self._table.find(self._preprocessing.id_column)
-        if not name:
-            return chunk.start + np.arange(len(chunk))
-        values, which = chunk.text(name)
-        return np.array([value.strip()[:100] for value in values], object)[which]
+    def __init__(self, preprocessing: TablePreprocessing) -> None:
+        self.preprocessing, (self._width,) = preprocessing, preprocessing.shape
+        self.numeric = [feature.name for feature in preprocessing.numeric]
+        self._mean = np.array([feature.mean for feature in preprocessing.numeric]).reshape(-1, 1)
+        self._scale = np.array([feature.scale for feature in preprocessing.numeric]).reshape(-1, 1)
+        self._positions = []
+        for feature, part in zip(preprocessing.categorical, preprocessing.category_slices(), strict=True):
+            own = {name: part.start + index for index, name in enumerate(feature.categories)}
+            self._positions.append({SYNONYMS[name]: own[name] for name in SYNONYMS if name in own} | own)
 
-    def inputs(self, chunk: Chunk) -> Iterator[np.ndarray]:
-        """The chunk's rows in float32, in pieces that stay small however wide one-hot columns make them."""
-        cells = numeric_cells(chunk, self._reader, self._without_gaps)
+    def standardised(self, cells: np.ndarray) -> np.ndarray:
+        """Numbers (numeric features, rows) in float32. One that is too large becomes infinite."""
         with np.errstate(over="ignore"):
+            centred = cells - self._mean
+            centred /= self._scale
             # Adding zero turns an observed minus zero into zero, which leaves IMPUTED its meaning.
-            numbers = ((cells - self._mean) / self._scale).astype(np.float32) + np.float32(0)
-        for row, column in np.argwhere(np.isinf(numbers)).tolist():
-            raise chunk.fault(row, self._reader.names[column], "is too large.")
-        empty = np.isnan(numbers)
-        numbers[empty] = IMPUTED
-        self.empty_cells += int(empty.sum())
-        hot = list(self._hot_positions(chunk))
-        (width,) = self._preprocessing.shape
-        step = limits.chunk_rows(width)
-        for start in range(0, len(chunk), step):
-            piece = np.zeros((min(step, len(chunk) - start), width), np.float32)
-            piece[:, : numbers.shape[1]] = numbers[start : start + step]
-            for positions in hot:
-                known = np.flatnonzero(positions[start : start + step] >= 0)
-                piece[known, positions[start + known]] = 1
-            yield piece
+            return centred.astype(np.float32) + np.float32(0)
 
-    def _hot_positions(self, chunk: Chunk) -> Iterator[np.ndarray]:
-        """For each categorical feature, the input that each row sets to 1, or -1 for none."""
-        for feature, part in zip(
-            self._preprocessing.categorical, self._preprocessing.category_slices(), strict=True
-        ):
-            position_of = {name: part.start + index for index, name in enumerate(feature.categories)}
-            values, which = chunk.text(self._table.require(feature.name))
-            positions = np.array([position_of.get(category(value), -1) for value in values])[which]
-            if unknown := int((positions < 0).sum()):
-                self.unknown_categories[feature.name] += unknown
-            yield positions
+    def inputs(self, columns: Columns, missing: Collection[str] = ()) -> Iterator[np.ndarray]:
+        """The rows in float32, in pieces that stay small however wide one-hot columns make them."""
+        lookups = [
+            (
+                f.name,
+                np.array([known.get(category(c, f.cased, missing), -1) for c in columns.categories[f.name]]),
+            )
+            for f, known in zip(self.preprocessing.categorical, self._positions, strict=True)
+        ]
+        step = limits.chunk_rows(self._width)
+        for start in range(0, columns.rows, step):
+            rows = slice(start, start + step)
+            numbers = self.standardised(columns.matrix(self.numeric, rows))
+            numbers[np.isnan(numbers)] = IMPUTED
+            piece = np.zeros((numbers.shape[1], self._width), np.float32)
+            piece[:, : len(numbers)] = numbers.T
+            for name, lookup in lookups:
+                positions = lookup[columns.values[name][rows].astype(np.intp)]
+                known = (positions >= 0).nonzero()[0]
+                piece[known, positions[known]] = 1
+            yield piece

@@ -1,118 +1,120 @@
-"""Choosing a table's features: their kinds from every row, their statistics from the training rows."""
+"""Fitting a table's features to its typed columns."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
 from hkr.data import limits
-from hkr.data.labels import some
-from hkr.data.moments import Moments
-from hkr.data.tables.cells import Cells, Chunk
-from hkr.data.tables.encode import category, numeric_cells
-from hkr.data.tables.numbers import NumberReader
+from hkr.data.labels import Case, case_matters, key, some, tidy
+from hkr.data.tables.columns import Columns
+from hkr.data.tables.encode import category
 from hkr.data.tables.preprocessing import CategoricalFeature, NumericFeature, TablePreprocessing
-from hkr.data.tables.survey import ColumnSurvey, Kind
 from hkr.errors import InputError
 
-MAX_CATEGORIES = 100
-COUNTED_CATEGORIES = 20_000
+# Text that fewer rows hold may identify a person, and teaches little.
+FEWEST_ROWS = 5
+# By default the one-hot inputs of all rows stay within this many values.
+_ONE_HOT_VALUES = 1 << 30
 
 
-class TableFit:
-    """Call `survey`, then `features`. Several tables with the same columns are fitted as one."""
+def fit_features(
+    columns: Columns,
+    training: np.ndarray | slice = slice(None),
+    *,
+    case: Case = None,
+    max_categories: int | None = None,
+    fewest_rows: int = FEWEST_ROWS,
+    missing: Collection[str] = (),
+) -> tuple[TablePreprocessing, list[str]]:
+    """The features, with statistics from the `training` rows, and sentences for the user.
 
-    def __init__(self, tables: Sequence[Cells], names: Sequence[str], forced: Mapping[str, Kind]) -> None:
-        self._tables, self._forced = tables, forced
-        self._surveys = {name: ColumnSurvey(name) for name in names}
-        self.notes: list[str] = []
+    >>> preprocessing, notes = fit_features(typed_columns(table, ["age", "town"]), np.arange(80))
+    """
+    left_out = {kind: list(names) for kind, names in columns.left_out.items()}
+    numeric, categorical, notes = [], [], []
+    share = min(_ONE_HOT_VALUES // columns.rows, limits.TABLE_COLUMNS // 2)
+    crowded = sum(len(cells) > 100 for cells in columns.categories.values())
+    cap = max_categories or max(100, share // max(1, crowded))
+    for name, values in columns.values.items():
+        if name in columns.categories:
+            feature, remarks = _categorical(columns, name, training, case, cap, fewest_rows, missing)
+            notes += remarks
+        else:
+            feature = _numeric(name, values, training, columns.units.get(name, ""))
+        if isinstance(feature, str):
+            left_out.setdefault(feature, []).append(name)
+        elif isinstance(feature, NumericFeature):
+            numeric.append(feature)
+        else:
+            categorical.append(feature)
+    notes += [f"Columns left out as {kind}: {some(names)}." for kind, names in left_out.items()]
+    if categorical:
+        notes.append(f"Columns read as categories: {some([feature.name for feature in categorical])}.")
+    if gaps := [feature.name for feature in numeric if feature.gaps]:
+        notes.append(f"Empty cells take the training mean in {some(gaps)}.")
+    if not numeric and not categorical:
+        raise InputError(" ".join([f"{columns.subject} has no column to learn from.", *notes]))
+    fitted = TablePreprocessing(
+        numeric=tuple(numeric), categorical=tuple(categorical), id_column=columns.id_column
+    )
+    limits.check(fitted.shape[0], limits.TABLE_COLUMNS, f"{columns.subject}, encoded,", "columns")
+    return fitted, notes
 
-    def survey(self, visit: Callable[[Chunk], None] = lambda chunk: None) -> None:
-        """Read every row once, and show each chunk to `visit`."""
-        for table in self._tables:
-            prefix = table.options.prefix
-            advice = f"correct it, or list the column in {prefix}categorical." if prefix else "correct it."
-            ours = {table.require(name): survey for name, survey in self._surveys.items()}
-            reader = NumberReader(
-                table, [n for n, s in ours.items() if self._forced.get(s.name) != "categorical"]
-            )
-            for chunk in table.chunks(keep=True):
-                visit(chunk)
-                for name, cells in reader.read(chunk):
-                    ours[name].add(chunk, name, cells, advice)
 
-    def features(self, training: np.ndarray | None = None) -> TablePreprocessing:
-        """`training` is a mask of the rows to take statistics from; without it, all count."""
-        kinds: defaultdict[str, list[str]] = defaultdict(list)
-        for name, survey in self._surveys.items():
-            kinds[self._forced.get(name) or survey.kind].append(name)
-        for name in kinds["numeric"]:
-            if error := self._surveys[name].first_text:
-                raise error
-        moments, counts, filled = self._statistics(kinds["numeric"], kinds["categorical"], training)
-        numeric, categorical = [], []
-        for name, mean, scale, varies in zip(
-            kinds["numeric"], moments.mean, moments.scale, moments.varies, strict=True
-        ):
-            survey = self._surveys[name]
-            if varies:
-                numeric.append(
-                    NumericFeature(name=name, mean=mean, scale=scale, gaps=survey.numbers < survey.rows)
-                )
-            else:
-                kinds["constant"].append(name)
-        for name, seen in counts.items():
-            different = len(seen) + filled[name] - (seen.total() - seen[""])
-            if len(seen) < 2:
-                kinds["constant"].append(name)
-            elif name not in self._forced and different > max(10, filled[name] / 2):
-                kinds["free text"].append(name)
-            else:
-                common = sorted(seen, key=lambda value: (-seen[value], value))[:MAX_CATEGORIES]
-                categorical.append(CategoricalFeature(name=name, categories=tuple(sorted(common))))
-                if len(seen) > MAX_CATEGORIES:
-                    self.notes.append(f"Column '{name}' keeps its {MAX_CATEGORIES} commonest categories.")
-        self.notes += [
-            f"Columns left out as {kind}: {some(kinds[kind])}."
-            for kind in ("identifiers", "dates", "free text", "constant", "empty")
-            if kinds[kind]
-        ]
-        if categorical:
-            self.notes.append(
-                f"Columns read as categories: {some([feature.name for feature in categorical])}."
-            )
-        if gaps := [feature.name for feature in numeric if feature.gaps]:
-            self.notes.append(f"Empty cells take the training mean in {some(gaps)}.")
-        if not numeric and not categorical:
-            raise InputError(
-                " ".join([f"{self._tables[0].subject} has no column to learn from.", *self.notes])
-            )
-        fitted = TablePreprocessing(
-            numeric=tuple(numeric),
-            categorical=tuple(categorical),
-            id_column=next((name for name in kinds["identifiers"] if self._surveys[name].unique), None),
+def _numeric(name: str, values: np.ndarray, training: np.ndarray | slice, unit: str) -> NumericFeature | str:
+    """The feature, or why there is none."""
+    gaps, seen = bool(np.isnan(values).any()), values[training]
+    seen = seen[~np.isnan(seen)] if gaps else seen
+    low, high = seen.min(initial=np.inf), seen.max(initial=-np.inf)
+    if len(seen) and max(high, -low) > 1e140:
+        raise InputError(f"Column '{name}' holds numbers past 1e140, which are too large to standardise.")
+    if low >= high or not (scale := seen.std()):
+        return "constant"
+    whole = bool(low % 1 == 0 and (seen == np.rint(seen)).all())
+    return NumericFeature(
+        name=name, mean=seen.mean(), scale=scale, gaps=gaps, low=low, high=high, whole=whole, unit=unit
+    )
+
+
+def _categorical(
+    columns: Columns,
+    name: str,
+    training: np.ndarray | slice,
+    case: Case,
+    cap: int,
+    fewest_rows: int,
+    missing: Collection[str],
+) -> tuple[CategoricalFeature | str, list[str]]:
+    """The feature or why there is none, and notes. They quote only text that is common enough to store."""
+    cells, which = columns.categories[name], columns.values[name].astype(np.intp)
+
+    def counted(names: list[str], rows: np.ndarray) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for text, count in zip(names, np.bincount(rows).tolist(), strict=False):
+            counts[text] += count
+        return +counts
+
+    spellings = counted(list(map(tidy, cells)), which)
+    cased = case_matters(spellings, case)
+    names = [category(cell, cased, missing) for cell in cells]
+    seen, held = counted(names, which[training]), counted(names, which)
+    if len(seen) < 2:
+        return "constant", []
+    common = [text for text in seen if held[text] >= fewest_rows or not text]
+    varied = len(seen) > max(10, (seen.total() - seen[""]) / 2) and name not in columns.forced
+    if varied or not any(common):
+        return "free text" if varied else "too rare to learn from", []
+    notes = []
+    if len(common) > cap:
+        notes.append(
+            f"Column '{name}' keeps its {cap:,} commonest categories: data.max_categories sets that."
         )
-        limits.check(fitted.shape[0], limits.TABLE_COLUMNS, f"{self._tables[0].subject}, encoded,", "columns")
-        return fitted
-
-    def _statistics(
-        self, numeric: list[str], categorical: list[str], training: np.ndarray | None
-    ) -> tuple[Moments, dict[str, Counter[str]], Counter[str]]:
-        """The numbers' moments; for the other columns, the count of each category and of filled cells."""
-        moments = Moments(len(numeric))
-        counts: dict[str, Counter[str]] = {name: Counter() for name in categorical}
-        filled: Counter[str] = Counter()
-        for table in self._tables:
-            reader = NumberReader(table, map(table.require, numeric))
-            for chunk in table.chunks():
-                rows = slice(None) if training is None else training[chunk.start : chunk.start + len(chunk)]
-                moments.add(numeric_cells(chunk, reader)[rows])
-                for name, seen in counts.items():
-                    values, which = chunk.text(table.require(name))
-                    for value, count in zip(
-                        map(category, values), np.bincount(which[rows]).tolist(), strict=False
-                    ):
-                        filled[name] += count if value else 0
-                        if count and (value in seen or len(seen) < COUNTED_CATEGORIES):
-                            seen[value] += count
-        return moments, counts, filled
+    if rare := len(seen) - len(common):
+        notes.append(f"Categories of '{name}' that under {fewest_rows} rows hold count as unknown: {rare:,}.")
+    shown = [text for text, count in spellings.items() if count >= FEWEST_ROWS]
+    variants = Counter(map(key, shown))
+    if not cased and (merged := sorted((text for text in shown if variants[key(text)] > 1), key=key)):
+        notes.append(f"Case does not count in '{name}' ({some(merged, 6)}): data.case=keep makes it.")
+    kept = sorted(common, key=lambda text: (-seen[text], text))[:cap]
+    return CategoricalFeature(name=name, categories=tuple(sorted(kept)), cased=cased), notes

@@ -1,7 +1,7 @@
 """Numbers as people write them: with a decimal point or comma, grouped, in a currency or as a percentage."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,106 +9,142 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hkr.data.tables.cells import Cells, Chunk
+from hkr.data.tables.cells import Cells
+from hkr.data.tables.chunk import Chunk, Text
+from hkr.data.tables.grid import NUMBER
 
 # What stands for an empty cell in any column, and in a column of numbers alone.
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
-_NO_NUMBER = (*EMPTY, "n.a.", "none", "missing", "unknown", "?", "-", "--", "\u2013", "\u2014", ".")
-
-_MARKS = {"point": ".", "comma": ","}
-_PLAIN_FRACTION = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))", re.ASCII)
-_FIRST_CELLS = 64
+NO_NUMBER = {*EMPTY, "\\n", "n.a.", "none", "missing", "unknown", "?", "-", "--", "\u2013", "\u2014", "."}
+_FIRST_CELLS = 32
 
 
-def _pattern(mark: str) -> str:
-    space, money, sign = r"[ \x{a0}\x{202f}\x{2009}]", r"[$€£¥]", r"[-+\x{2212}]"
+def _pattern(mark: str) -> re.Pattern[str]:
+    space, money, sign = "[ \xa0\u202f\u2009]", "[$€£¥]", "[-+\u2212]"
     group = rf"(?:[{'.' if mark == ',' else ','}'’]|{space})"
     plain = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+(?:[{mark}]\d*)?"
     before = rf"(?:{sign}?(?:{money}{space}?)?|{money}{space}?{sign})"
     amount = rf"(?:{plain}|{grouped})(?:{space}?(?:{money}|%))?"
-    return rf"^(?:{before}{amount}|\({money}?{amount}\)|{amount}-)$"  # accountants write -5 as (5) or 5-
+    # Accountants write -5 as (5) or 5-.
+    return re.compile(rf"\s*(?:{before}{amount}|\({money}?{amount}\)|{amount}-)\s*", re.ASCII)
+
+
+_PATTERNS = {"point": _pattern("."), "comma": _pattern(",")}
+_DECORATION = dict.fromkeys(map(ord, " \xa0\u202f\u2009$€£¥%'’()")) | {0x2212: "-"}
+_DIGITS = {"point": _DECORATION | {ord(","): None}, "comma": _DECORATION | {ord("."): None, ord(","): "."}}
 
 
 class Numbers(NamedTuple):
     values: np.ndarray  # float64, with NaN where there is no number
-    text: np.ndarray  # where the cell holds something else
-    nan: np.ndarray  # where it holds NaN itself
+    text: np.ndarray | None = None  # where the cell holds something else; None if nowhere
 
 
 class NumberReader:
-    """Reads a table's columns as numbers, and remembers the decimal mark that each has shown."""
+    """Reads a table's columns as numbers, and keeps the decimal mark of each. `units` may follow a number."""
 
-    def __init__(self, cells: Cells, names: Iterable[str]) -> None:
-        self._cells, self.names = cells, list(names)
-        given = cells.options.decimal
-        self._marks = dict.fromkeys(self.names, _MARKS[given]) if given else {}
+    def __init__(self, table: Cells, names: Sequence[str], units: Mapping[str, str]) -> None:
+        self._table, self._names, self._units = table, names, units
+        given, self._searched = table.options.decimal, set[int]()
+        self.marks: dict[str, str] = dict.fromkeys(names, given) if given else {}
+        missing = [*table.options.missing, *(table.usual.missing if table.usual else ())]
+        self._gaps = {mark.strip().lower() for mark in missing} | NO_NUMBER
+        self._gap_codes = [_number(mark, "point") for mark in missing if NUMBER.fullmatch(mark)]
+        self._doubts: dict[str, tuple[Chunk, int]] = {}
 
-    def read(self, chunk: Chunk) -> Iterable[tuple[str, Numbers]]:
-        undecided = {name: self._learn(chunk, name) for name in self.names if name not in self._marks}
-        for name in self.names:
-            mark = self._marks.get(name) or self._borrow(chunk, name, undecided[name])
-            if (name, mark) not in chunk.parsed:
-                chunk.parsed[name, mark] = _parse(chunk.columns[name], mark)
-            yield name, chunk.parsed[name, mark]
-
-    def _learn(self, chunk: Chunk, name: str) -> int | None:
-        """Note the column's mark if a cell shows it. Otherwise return a row that could have either."""
-        column = chunk.columns[name]
-        if column.type != pa.string():
-            return None
-        # The usual case, without the patterns below, which Arrow compiles anew for each column.
-        first = column[:_FIRST_CELLS].drop_null().to_pylist()
-        if "," not in "".join(first) and any(map(_PLAIN_FRACTION.fullmatch, first)):
-            self._marks[name] = "."
-            return None
-        if not _where(column, "[.,]").any():
-            return None
-        column = pc.utf8_trim_whitespace(column)
-        # The first few cells nearly always settle it.
-        for cells in (column[:_FIRST_CELLS], column):
-            point, comma = _where(cells, _pattern(".")), _where(cells, _pattern(","))
-            if lead := int(point.sum()) - int(comma.sum()):
-                self._marks[name] = "." if lead > 0 else ","
-                return None
-        either = np.flatnonzero(point & comma & _where(column, "[.,]"))
-        return int(either[0]) if len(either) else None
-
-    def _borrow(self, chunk: Chunk, name: str, doubtful: int | None) -> str:
-        """The mark of a column that has shown none: the one that the other columns agree on."""
-        if doubtful is None:
-            return "."
-        shown = set(self._marks.values())
-        if not shown and self._cells.grid.decimal_point and not _where(chunk.columns[name], ",").any():
-            shown = {"."}
-        if len(shown) != 1:
-            option = f"{self._cells.options.prefix}decimal"
-            raise chunk.fault(
-                doubtful, name, f"can be read in two ways: set {option}=point or {option}=comma."
+    def read(self, chunk: Chunk, name: str) -> Numbers:
+        column = self._cells(chunk, name)
+        if column.type == pa.string():
+            numbers = _parse(column, self._mark(chunk, name), self._gaps)
+        else:
+            numbers = Numbers(column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False))
+        if self._gap_codes:
+            return numbers._replace(
+                values=np.where(np.isin(numbers.values, self._gap_codes), np.nan, numbers.values)
             )
-        return self._marks.setdefault(name, shown.pop())
+        return numbers
+
+    def _cells(self, chunk: Chunk, name: str) -> pa.Array:
+        column, unit = chunk.columns[name], self._units.get(name)
+        if unit and column.type == pa.string():
+            return pc.replace_substring_regex(column, rf"\s*{re.escape(unit)}\s*$", "")
+        return column
+
+    def _mark(self, chunk: Chunk, name: str) -> str:
+        if name not in self.marks and chunk.start not in self._searched:
+            self._searched.add(chunk.start)
+            for other in self._names:
+                if other not in self.marks and other not in self._doubts:
+                    self._search(chunk, other)
+        if name not in self.marks and name in self._doubts:
+            self.marks[name] = self._borrowed(name)
+        return self.marks.get(name, "point")
+
+    def _search(self, chunk: Chunk, name: str) -> None:
+        """Note the column's mark if its cells show it, or else a cell that could have either."""
+        if (column := self._cells(chunk, name)).type != pa.string():
+            return
+        content = bytes(column.buffers()[2] or b"")
+        for cells in (column[:_FIRST_CELLS], column) if b"." in content or b"," in content else ():
+            marked = [cell for cell in cells.unique().to_pylist() if cell and ("." in cell or "," in cell)]
+            point, comma = ({c for c in marked if pattern.fullmatch(c)} for pattern in _PATTERNS.values())
+            if len(point) != len(comma):
+                self.marks[name] = "point" if len(point) > len(comma) else "comma"
+                return
+            if cells is column and (either := next((cell for cell in marked if cell in point & comma), None)):
+                self._doubts[name] = chunk, column.index(either).as_py()
+
+    def _borrowed(self, name: str) -> str:
+        """The mark of a column such as 41.500: as the other columns and the training file have it."""
+        (chunk, row), table = self._doubts[name], self._table
+        separator, usual = table.grid.dialect.separator, table.usual
+        shown = {mark for other, mark in self.marks.items() if other not in self._doubts}
+        if usual and usual.decimal and shown <= {usual.decimal} and separator in (usual.separator, None):
+            return usual.decimal
+        cells = [
+            cell for cell in self._cells(chunk, name).to_pylist() if cell and ("." in cell or "," in cell)
+        ]
+        points = not any("," in cell for cell in cells)
+        # Where a decimal comma is the custom, or the cells look like round thousands, 250.01 may be a code.
+        thousands = separator == ";" or (
+            separator != "," and len(cells) > 5 and all(c[-1] == "0" for c in cells)
+        )
+        if shown == {"point"} and points and thousands and table.wary:
+            shown = set()
+        elif not shown and points and (separator == "," or table.grid.above is None):
+            shown = {"point", usual and usual.decimal or "point"}
+        if len(shown) != 1:
+            option = f"{table.options.prefix}decimal"
+            raise chunk.fault(row, name, f"can be read in two ways: set {option}=point or {option}=comma.")
+        return shown.pop()
 
 
-def _where(column: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(column, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+def _number(cell: str, mark: str) -> float:
+    """NaN if the cell is no number."""
+    if not _PATTERNS[mark].fullmatch(cell):
+        return {"inf": np.inf, "infinity": np.inf}.get(cell.lower().lstrip("+-"), np.nan)
+    sign = -1 if cell[-1] in ")-" else 1
+    return sign * float(cell.translate(_DIGITS[mark]).removesuffix("-")) / (100 if "%" in cell else 1)
 
 
-def _parse(column: pa.Array, mark: str) -> Numbers:
-    if column.type != pa.string() or mark == ".":
+def _cast(column: pa.Array, mark: str) -> Numbers:
+    if mark == "comma":
+        column = pc.replace_substring(pc.replace_substring(column, ".", "!"), ",", ".")
+    if len(column) > _FIRST_CELLS:
+        column[:_FIRST_CELLS].cast(pa.float64())  # a cast that fails is slow: fail on few cells
+    return Numbers(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _parse(column: pa.Array, mark: str, gaps: set[str]) -> Numbers:
+    with suppress(pa.ArrowInvalid):
+        return _cast(column, mark)
+    if any(NUMBER.fullmatch(cell or "") for cell in column[:_FIRST_CELLS].to_pylist()):
         with suppress(pa.ArrowInvalid):
-            column[:16].cast(pa.float64(), safe=False)  # a cast that fails is slow: fail on few cells
-            values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            nan = np.isnan(values)
-            if column.null_count:
-                nan &= column.is_valid().to_numpy(zero_copy_only=False)
-            return Numbers(values, np.zeros(len(values), bool), nan)
-    coded = column.fill_null("").dictionary_encode()
-    words = pc.utf8_lower(pc.utf8_trim_whitespace(coded.dictionary))
-    is_number = _where(words, _pattern(mark) + "|^[-+]?inf(inity)?$")
-    digits = pc.replace_substring(pc.if_else(is_number, words, None), "\u2212", "-")
-    digits = pc.replace_substring_regex(digits, r"^\(?(.*)[-)]$", r"-\1")
-    digits = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^-+\w{mark}]", ""), ",", ".")
-    values = digits.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(_where(words, "%$"), 100, 1)
-    text = ~is_number & ~pc.is_in(words, pa.array(_NO_NUMBER)).to_numpy(zero_copy_only=False)
-    which = coded.indices.to_numpy()
-    return Numbers(values[which], text[which], _where(words, "^nan$")[which])
+            words = pc.ascii_lower(pc.utf8_trim_whitespace(column))
+            return _cast(pc.if_else(pc.is_in(words, pa.array(gaps)), None, words), mark)
+    cells, which = Text.of([column])
+    cells = [cell.strip() for cell in cells]
+    filled = np.array([cell.lower() not in gaps for cell in cells])
+    values = np.where(filled, [_number(cell, mark) for cell in cells], np.nan)
+    text = filled & np.isnan(values)
+    return Numbers(values[which], text[which] if text.any() else None)

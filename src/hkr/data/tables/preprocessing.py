@@ -6,6 +6,8 @@ import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
+from hkr.data.options import Dialect
+from hkr.data.ranges import Ranges
 from hkr.schema import Record
 
 # An empty cell takes the training mean, which standardises to zero. It is written as minus zero:
@@ -14,19 +16,31 @@ IMPUTED = -0.0
 
 
 class NumericFeature(Record):
-    """One network input: (cell - mean) / scale. `gaps` says that training saw empty cells."""
+    """One network input: (cell - mean) / scale. `gaps` says that training saw empty cells.
+
+    `low` and `high` are the extremes of the training rows, and `whole` says that all were whole numbers.
+    `unit` is text, such as "kg", that may follow the number in a cell.
+    """
 
     name: str
     mean: float
     scale: pydantic.PositiveFloat
     gaps: bool = False
+    low: float | None = None
+    high: float | None = None
+    whole: bool = False
+    unit: str = ""
 
 
 class CategoricalFeature(Record):
-    """One network input a category, one-hot. Any other category is all zeros."""
+    """One network input a category, one-hot. Any other category is all zeros.
+
+    The categories are in lower case and match any, unless they are `cased`. "" is an empty cell.
+    """
 
     name: str
     categories: Annotated[tuple[str, ...], pydantic.Field(min_length=1)]
+    cased: bool = False
 
 
 class FeatureChange(NamedTuple):
@@ -47,6 +61,8 @@ class TablePreprocessing(Record):
     columns: tuple[str, ...] = ()  # all but the label, in the training file's order
     label: str | None = None
     id_column: str | None = None
+    dialect: Dialect | None = None  # how the training file was read; format 1 did not record it
+    ranges: Ranges | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

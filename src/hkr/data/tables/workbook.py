@@ -6,14 +6,23 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
 from hkr.data import limits
 from hkr.data.labels import key, some
-from hkr.data.options import TableOptions
-from hkr.data.tables.formats import BLOCK_BYTES, Grid, cell_text, mixed_column
-from hkr.data.tables.header import ROWS_SEARCHED, find_header
+from hkr.data.options import Dialect, TableOptions
+from hkr.data.tables.encoding import BLOCK_BYTES
+from hkr.data.tables.grid import (
+    ROWS_SEARCHED,
+    Batch,
+    Grid,
+    cell_text,
+    find_header,
+    header_cells,
+    mixed_column,
+)
 from hkr.errors import InputError
 
 # A cell with content: a formatted, empty one closes itself.
@@ -22,40 +31,67 @@ _SHARED_TEXT = re.compile(rb"""t=["']s["'][^>]{0,200}>\s*<(?:\w+:)?v>(\d{1,12})<
 _TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 
 
-def open_workbook(path: Path, expected: Collection[str], options: TableOptions) -> Grid:
-    """The named sheet, or the first of those that have most of the expected columns."""
+def open_workbook(path: Path, expected: Collection[str], options: TableOptions, usual: Dialect) -> Grid:
+    """The named sheet, or of the visible ones the first that has most of the expected columns."""
     import python_calamine as calamine
 
     best = None
     try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, archive)
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_size(path, archive)
         with calamine.CalamineWorkbook.from_path(path) as book:
-            names = [name for name in book.sheet_names if key(options.sheet or name) == key(name)]
-            if not names:
+            visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
+            names = book.sheet_names if options.sheet or options.first_rules else visible
+            if not (names := [name for name in names if key(options.sheet or name) == key(name)]):
                 raise InputError(f"{path} has no sheet '{options.sheet}', only {some(book.sheet_names)}.")
-            for name in names:
-                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in sorted(names, key=lambda name: name != usual.sheet):
+                sheet = book.get_sheet_by_name(name, load_merged_cells=not options.first_rules)
                 limits.check(sheet.width, limits.TABLE_COLUMNS, path, "columns")
-                top = [list(map(cell_text, row)) for row in sheet.to_python(nrows=ROWS_SEARCHED)]
-                header = find_header(top, expected)
+                rows = itertools.islice(_rows(sheet, options), (sheet.start or (0, 0))[0], None)
+                top = [list(map(cell_text, row)) for row in itertools.islice(rows, ROWS_SEARCHED)]
+                header = find_header(top, expected, options.header)
                 if header and (best is None or header.matches > best[0].matches):
-                    best = header, sheet
+                    best = header, sheet, top[header.row]
                 if best and best[0].matches == len(expected):
                     break
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from None
     if best is None:
         raise InputError(f"{path} holds no table.")
-    header, sheet = best
-    rows_above = (sheet.start or (0, 0))[0] + header.row + 1
+    header, sheet, cells = best
+    names, has_header = header_cells(cells, options.header)
 
-    def batches() -> Iterator[list[pa.Array]]:
-        rows = itertools.islice(sheet.iter_rows(), rows_above, None)
-        while chunk := list(itertools.islice(rows, limits.chunk_rows(8 * header.width))):
-            yield [mixed_column(cells) for cells in zip(*chunk, strict=True)][-header.width :]
+    def batches() -> Iterator[Batch]:
+        line = (sheet.start or (0, 0))[0] + header.row + has_header + 1
+        rows = itertools.islice(_rows(sheet, options), line - 1, None)
+        while chunk := list(itertools.islice(rows, limits.chunk_rows(8 * len(names)))):
+            yield (
+                list(map(mixed_column, zip(*chunk, strict=True))),
+                np.arange(line, line := line + len(chunk)),
+            )
 
-    return Grid(header.cells, batches, rows_above + 1, sheet.height - header.row - 1, decimal_point=False)
+    return Grid(names, batches, Dialect(sheet=sheet.name, header=has_header), header.row, sheet.height)
+
+
+def _rows(sheet: Any, options: TableOptions) -> Iterator[list[Any]]:
+    """From the sheet's first row on. A cell that is merged over several rows stands in each of them."""
+    if sheet.start is None:
+        return
+    merges = [] if options.first_rules else sheet.merged_cell_ranges
+    waiting = sorted(
+        ((top, left - sheet.start[1], bottom) for (top, left), (bottom, _) in merges), reverse=True
+    )
+    running: dict[int, tuple[int, Any]] = {}
+    for index, row in enumerate(sheet.iter_rows()):
+        row = row[-sheet.width :]
+        while waiting and waiting[-1][0] <= index:
+            _, column, bottom = waiting.pop()
+            if 0 <= column < len(row):
+                running[column] = bottom, row[column]
+        for column, (bottom, cell) in running.items():
+            row[column] = cell if index <= bottom else row[column]
+        yield row
 
 
 def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
