@@ -150,3 +150,9 @@ def test_a_path_that_cannot_be_used_is_a_refusal(run, tmp_path, capsys):
     for out in ("file/below", "x" * 300):
         assert main([*arguments, f"out={tmp_path / out}"]) == 2
         assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_two_processes_never_write_in_one_folder(tmp_path):
+    first, second = (writing_run(tmp_path, {}, resume=True, overwrite=False) for _ in range(2))
+    with pytest.raises(InputError, match="Another process"), first, second:
+        pass
