@@ -1,3 +1,5 @@
+import re
+import shutil
 import subprocess
 import sys
 
@@ -114,3 +116,39 @@ def test_certify_imports_nothing_heavy(pictures, tmp_path):
     ).stdout
     heavy = {"pytorch_lightning", "pandas", "sklearn", "scipy", "matplotlib", "torchvision", "torch._dynamo"}
     assert "Certified 20 samples" in printed and not heavy.intersection(printed.split())
+
+
+def test_grams_for_kilograms_stop_the_command_and_write_nothing(cases, tmp_path, capsys):
+    frame, run = cases
+    frame.assign(mass=frame["mass"] * 1000).to_csv(tmp_path / "new.csv", index=False)
+    assert main(["certify", f"run={run}", f"input={tmp_path}/new.csv", f"out={tmp_path}/out.csv"]) == 2
+    assert "Column 'mass'" in (error := capsys.readouterr().err) and "allow_out_of_range=true" in error
+    assert [path.name for path in tmp_path.iterdir()] == ["new.csv"]
+    result = certify(run, tmp_path / "new.csv", tmp_path / "out.csv", "allow_out_of_range=true")
+    assert set(result["flags"]) == {"far outside the training range: mass"}
+    assert "Mean radius" not in capsys.readouterr().out
+
+
+def test_an_outlier_is_in_the_accuracy_and_not_in_the_mean_radius(cases, tmp_path, capsys):
+    frame, run = cases[0].copy(), cases[1]
+    frame.loc[5, "ph"] = -999
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    result, printed = certify(run, tmp_path / "new.csv", tmp_path / "out.csv"), capsys.readouterr().out
+    assert result.index[result["flags"] != ""].tolist() == ["105"]
+    assert result["flags"].tolist() == hkr.load(run).certify(frame).flags.tolist()
+    mean = float(re.search(r"right or wrong: ([\d.]+)\.", printed)[1])
+    assert mean == pytest.approx(result["radius"].drop("105").astype(float).mean(), rel=0.01)
+    assert "Read 80 samples" in printed and "on 80 labelled samples" in printed
+
+
+def test_a_key_goes_on_past_a_corrupt_image(pictures, tmp_path, capsys):
+    root, run = shutil.copytree(pictures[0], tmp_path / "images"), pictures[2]
+    whole = certify(run, root, tmp_path / "whole.csv")
+    (root / "dark/03.png").write_text("x")
+    assert main(["certify", f"run={run}", f"input={root}", f"out={tmp_path}/out.csv"]) == 2
+    assert re.search("dark/03.png.*skip_unreadable=true", capsys.readouterr().err)
+    result = certify(run, root, tmp_path / "out.csv", "skip_unreadable=true")
+    assert result.loc["dark/03.png"].tolist() == ["dark", "", "", "", "unreadable: image"]
+    assert result.drop("dark/03.png").equals(whole.drop("dark/03.png"))
+    certificate = hkr.load(run).certify(root, skip_unreadable=True)
+    assert certificate.prediction[3] == -1 and certificate.radius.isnan().nonzero().tolist() == [[3]]

@@ -100,3 +100,79 @@ def test_an_image_past_the_limit_is_refused_from_its_header(side, tmp_path, read
     with pytest.raises(InputError, match=f"huge.pgm.*limit of {limits.IMAGE_PIXELS:,}"):
         read_all(tmp_path, ImagePreprocessing(shape=(1, 8, 8)))
     assert not recwarn.list
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["seg_{split}/{name}", "seg_{split}/seg_{split}/{name}", "all/{split}Set/{name}", "{name}/{split}"],
+)
+def test_split_folders_under_other_names(pattern, tmp_path):
+    fill(tmp_path, [pattern.format(split=s, name=n) for s in ("train", "test") for n in ("sea", "street")])
+    data = load(tmp_path)
+    assert data.classes == ("sea", "street") and len(data.test) == 12
+    assert all("test" in name for name in data.test.ids) and data.notes[0].startswith("Read 24 images")
+
+
+def test_folders_that_differ_only_in_case_are_two_classes(tmp_path, read_all):
+    fill(tmp_path, ["a", "A", "b"])
+    data = load(tmp_path)
+    _, ids, labels = read_all(tmp_path, data.preprocessing, data.classes)
+    assert sorted(data.classes) == ["A", "a", "b"] and labels == [name[0] for name in ids]
+
+
+@pytest.mark.parametrize("content", [None, "scan.dcm", "broken.png"])
+@pytest.mark.parametrize("above", ["", "train/"])
+def test_a_class_folder_with_no_readable_image_is_named(content, above, tmp_path):
+    fill(tmp_path, [f"{above}a", f"{above}b"])
+    (tmp_path / above / "rare").mkdir()
+    if content:
+        (tmp_path / above / "rare" / content).write_text("x")
+    with pytest.raises(InputError, match="rare holds no readable image"):
+        load(tmp_path, skip_unreadable=True)
+
+
+def test_runs_inside_the_folder_are_no_class(tmp_path, monkeypatch):
+    fill(tmp_path, ["a", "b", "outputs/attack", "run/figures"])
+    for name in ("config.yaml", "checksums.json"):
+        (tmp_path / "run" / name).touch()
+    monkeypatch.chdir(tmp_path)
+    assert load(".").classes == ("a", "b")
+
+
+def test_a_patients_subfolder_and_copied_files_stay_in_one_split(tmp_path):
+    fill(tmp_path / "visits", [f"{name}/{name}{patient}" for name in "ab" for patient in range(3)], count=3)
+    assert "at random" in load(tmp_path / "visits").notes[1]
+    data = load(tmp_path / "visits", group="subfolder")
+    assert [len({name[:4] for name in part.ids}) for part in (data.train, data.val, data.test)] == [2, 2, 2]
+    fill(tmp_path / "copied", ["a", "b"], count=20)
+    for path in list(tmp_path.glob("copied/*/*")):
+        path.with_stem(f"{path.stem} copy").write_bytes(path.read_bytes())
+    ids = load(tmp_path / "copied").test.ids
+    assert len({name.replace(" copy", "") for name in ids}) == len(ids) / 2
+
+
+def save_classes(root, picture, suffix="png"):
+    for index in range(12):
+        (root / str(index % 2)).mkdir(exist_ok=True)
+        picture(np.roll(GREY, index)).save(root / f"{index % 2}/{index}.{suffix}")
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp"])
+def test_grey_stored_as_colour_has_one_channel(suffix, tmp_path):
+    save_classes(tmp_path, lambda grey: Image.fromarray(grey).convert("RGB"), suffix)
+    assert load(tmp_path).preprocessing.shape == (1, 8, 12)
+
+
+@pytest.mark.parametrize("ink", [0, 230, 255])
+def test_shapes_on_transparency_are_kept(ink, tmp_path):
+    save_classes(tmp_path, lambda a: Image.fromarray(np.dstack([np.full_like(a, ink)] * 3 + [a])))
+    test = load(tmp_path).test
+    alpha = np.roll(GREY, int(test.ids[0][2:-4])) / 255
+    np.testing.assert_allclose(test.inputs()[0, 0], alpha * ink / 255 if ink else 1 - alpha, atol=0.004)
+
+
+def test_twelve_bit_images_among_eight_bit_ones_are_refused(tmp_path):
+    save_classes(tmp_path, Image.fromarray)
+    Image.fromarray(GREY * np.uint16(16)).save(tmp_path / "0/deep.png")
+    with pytest.raises(InputError, match="deep.png has 12 or fewer"):
+        load(tmp_path)

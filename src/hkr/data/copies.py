@@ -1,6 +1,7 @@
 """Finding samples that are copies of each other, as opposed to equal by chance."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,6 +19,13 @@ class Copies:
             np.ndarray
         ] = []  # an even sample, which shows how often each column's values coincide
         self._stride = 1
+
+    @classmethod
+    def of(cls, chunks: Iterable[np.ndarray]) -> "Copies":
+        copies = cls()
+        for chunk in chunks:
+            copies.add(chunk)
+        return copies
 
     def add(self, chunk: np.ndarray) -> None:
         rows = np.ascontiguousarray(chunk.reshape(len(chunk), np.prod(chunk.shape[1:], dtype=int)))

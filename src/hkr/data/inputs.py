@@ -60,7 +60,7 @@ def _identify_path(path: Path, label: str | None) -> Pictures | Tabular | Part:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir():
-        names = folders.list_images(path)
+        names = folders.list_tree(path)[0]
         return Pictures([f"{path}/{name}" for name in names], list(map(folders.printable, names)), path)
     if path.suffix.lower() in folders.SUFFIXES:
         return Pictures([path], [folders.printable(path.name)])

@@ -8,7 +8,7 @@ import numpy as np
 from hkr.data import cache
 from hkr.data.arrays.files import Array, Part
 from hkr.data.arrays.fit import fit_arrays
-from hkr.data.images import decode
+from hkr.data.images import survey
 from hkr.data.inputs import Pictures, Tabular, identify
 from hkr.data.labels import some
 from hkr.data.options import ReadOptions
@@ -42,7 +42,7 @@ def read_pair(
         if not isinstance(preprocessing, ImagePreprocessing):
             preprocessing = ImagePreprocessing.model_validate({"shape": preprocessing.shape})
     else:
-        preprocessing = decode.fit(pictures, None, None)
+        preprocessing = survey.fit(pictures, None, None)
     if not standardise:
         preprocessing = _in_own_units(preprocessing)
     return _inputs(sides[0], preprocessing, options), _inputs(sides[1], preprocessing, options), preprocessing

@@ -60,12 +60,14 @@ def fit_ranges(values: np.ndarray, slack: np.ndarray | float = 0.0) -> Ranges:
     columns = [np.sort(column[~np.isnan(column)]) for column in values.T]
     fences = np.array([_fences(column) for column in columns]).reshape(-1, 2, 3)
     # A pixel that is nearly always dark may take any value that the other pixels take.
-    if sparse := [index for index, column in enumerate(columns) if _is_sparse(column)]:
-        seen = np.nan_to_num(values)
-        borrowed = np.where(np.broadcast_to(slack, len(columns))[sparse] > 0, 0, np.ptp(seen))
-        fences[sparse, 0, :2] += borrowed[:, None] * [-1, 1]
+    if not np.any(slack):
+        sparse = np.array([_is_sparse(column) for column in columns], bool)
+        fences[sparse, 0, :2] += np.multiply([-1, 1], np.abs(np.nan_to_num(values)).max(initial=0))
     (far_low, far_high, far_smallest), (low, high, smallest) = fences.transpose(1, 2, 0)
     far_low, far_high = np.minimum(far_low, low) - slack, np.maximum(far_high, high) + slack
+    # The mean of a centred signal is near 0 in any unit.
+    has_size = np.median(np.abs(np.nan_to_num(values)), axis=0) >= slack
+    far_smallest, smallest = far_smallest * has_size, smallest * has_size
     never_negative = ~(values < 0).any(0)
     far_low = np.where(never_negative, np.maximum(far_low, np.nextafter(GAP_CODE, 0)), far_low)
     return Ranges(
@@ -123,8 +125,9 @@ def _far_end(ordered: np.ndarray) -> float:
     tail = ordered[ordered > middle] - middle
     if not len(tail):
         return float(middle)
-    # One wrong cell among the training values would otherwise set the end.
-    if len(tail) >= 5 * FEW and tail[-1] > 10 * tail[-2]:
-        tail = tail[:-1]
+    # A total or a code for a gap among the training values would otherwise set the end.
+    rest = tail[tail < tail[-1]]
+    if len(rest) >= max(3 * FEW, 0.9 * len(tail)) and tail[-1] > 8 * rest[-1]:
+        tail = rest
     growth = np.clip(tail[-1] / tail[len(tail) * 4 // 5], 2, 10)
     return float(middle + tail[-1] * growth * (1 + FEW / len(tail)))

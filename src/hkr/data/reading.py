@@ -15,8 +15,12 @@ from hkr.data.labels import distinct, key, match, some
 from hkr.data.options import ReadOptions
 from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Preprocessing
 from hkr.data.samples import Samples
+from hkr.data.splits import SPLIT_NAMES
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.errors import InputError
+
+
+_SKIP_ADVICE = "skip_unreadable=true flags it and goes on."
 
 Labelled = tuple[np.ndarray, np.ndarray] | None
 
@@ -122,15 +126,16 @@ def _pictures(
     if given.root is not None:
         known = set(map(key, classes))
         parents, which = distinct([name.rpartition("/")[0] for name in given.ids])
-        names = [
-            next((part for part in parent.split("/") if key(part) in known), parent.rpartition("/")[2])
-            for parent in parents
-        ]
+        names = []
+        for folders in (parent.split("/") for parent in parents):
+            # In train/car/, the class is car even if another is called train.
+            named = sorted((f for f in folders if key(f) in known), key=lambda f: key(f) in SPLIT_NAMES)
+            names.append(named[0] if named else folders[-1])
         if known.intersection(map(key, names)):
             labelled = match(names, which, classes)
     faults = np.full(len(given.ids), "", object)
     skipped = (lambda index: faults.put(index, "image")) if options.skip_unreadable else None
-    chunks = decode_all(given.sources, preprocessing, skipped, "skip_unreadable=true flags it and goes on.")
+    chunks = decode_all(given.sources, preprocessing, skipped, _SKIP_ADVICE)
     return Reading(_sliced(chunks, np.array(given.ids, object), labelled, preprocessing, faults), len(faults))
 
 
@@ -152,9 +157,7 @@ def _array(
     if options.skip_unreadable:
         array, finite = part.x.with_zeros_for_non_finite()
         faults = np.where(finite, "", "NaN or infinity").astype(object)
-    chunks = converted(
-        array, preprocessing, options.pixel_range, "skip_unreadable=true flags it and goes on."
-    )
+    chunks = converted(array, preprocessing, options.pixel_range, _SKIP_ADVICE)
     return Reading(
         _sliced(chunks, ids, labelled, preprocessing, faults),
         len(ids),

@@ -1,6 +1,7 @@
 """The training, validation and test splits: the data's own first, then by group, by time, or at random."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from hkr.errors import InputError
 TRAIN, VAL, TEST = range(3)
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
-    **dict.fromkeys(("test", "testing"), TEST),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), VAL),
+    **dict.fromkeys(("test", "testing", "holdout"), TEST),
 }
 _TITLES = ("training", "validation", "test")
 
@@ -23,6 +24,14 @@ class Column(NamedTuple):
 
     name: str
     values: np.ndarray
+
+
+def split_named(name: str) -> int | None:
+    """The split that a name such as seg_train, TestSet or val2017 stands for."""
+    words = (
+        re.sub("(set|data|images?)$", "", word.lower()) for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    )
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
 
 
 def split(

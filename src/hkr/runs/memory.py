@@ -27,7 +27,8 @@ def changed_data(folder: Path, advice: str) -> InputError:
 
 
 def data_hash(dataset: Dataset) -> str:
-    # The ranges follow from the rest, through logarithms whose last digit may differ between machines.
-    preprocessing = dataset.preprocessing.model_dump_json(exclude={"ranges"})
+    # The last digits of sums and logarithms may differ between machines, and the ranges follow from the rest.
+    stored = dataset.preprocessing.model_dump_json(exclude={"ranges"})
+    preprocessing = json.loads(stored, parse_float=lambda number: f"{float(number):.9g}")
     parts = [split.digest() for split in (dataset.train, dataset.val, dataset.test)]
     return hashlib.sha256(json.dumps([dataset.classes, preprocessing, parts]).encode()).hexdigest()

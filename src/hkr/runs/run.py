@@ -13,8 +13,8 @@ from hkr.certificates import Certifier
 from hkr.data import quantities
 from hkr.runs.certifying import FlaggedCertificate, certify_samples
 from hkr.runs.folder import verify
-from hkr.runs.memory import changed_data, require_same_data
 from hkr.runs.model_file import invalid_model, read_model, refuse_newer_format
+from hkr.runs.recalling import recall_dataset
 from hkr.runs.results import read_results
 from hkr.schema import parse
 
@@ -44,12 +44,7 @@ class Run:
 
     def dataset(self) -> data.Dataset:
         """The run's own three splits, read again from where its config says. Changed data is refused."""
-        advice = "Give samples with input=PATH."
-        dataset = data.load(self.config.get("data", {}), trusted=False)
-        require_same_data(self.path, dataset, advice)
-        if list(dataset.classes) != self.classes:
-            raise changed_data(self.path, advice)
-        return dataset
+        return recall_dataset(self)
 
 
 def load(path: str | os.PathLike[str]) -> Run:
@@ -69,4 +64,6 @@ def load(path: str | os.PathLike[str]) -> Run:
     classes, preprocessing = list(description.classes), description.preprocessing
     if getattr(preprocessing, "ranges", None) is None:
         preprocessing = preprocessing.model_copy(update={"ranges": quantities.from_moments(preprocessing)})
+    elif len(preprocessing.ranges.far.low) != len(quantities.names(preprocessing)):
+        raise invalid_model(folder, "its ranges are not those of its input")
     return Run(folder, classes, model, certifier, preprocessing, results.metrics, results.config)

@@ -5,9 +5,10 @@ import re
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -94,11 +95,12 @@ def _finite_samples(chunk: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Part:
-    """The samples of one split, with their labels and ids if the file has them."""
+    """The samples of one split, with their labels and ids if the file has them, and its other arrays."""
 
     x: Array
     y: Array | None = None
     ids: Array | None = None
+    others: Mapping[str, Callable[[], Array]] = field(default_factory=dict)
 
     def labels(self) -> np.ndarray | None:
         """One a sample, also from a column or from one-hot rows."""
@@ -116,12 +118,20 @@ class Part:
 
     def names(self) -> np.ndarray:
         """The ids, or else the positions."""
-        return self._one_a_sample(self.ids, self.ids.whole()) if self.ids else np.arange(self.x.shape[0])
+        return self._one_a_sample(self.ids, self.ids.whole()) if self.ids else np.arange(len(self))
+
+    def column(self, name: str) -> np.ndarray | None:
+        """The other array of this name, if it has one value a sample."""
+        array = self.others[name]() if name in self.others else None
+        return array.whole().ravel() if array and array.shape in ((len(self),), (len(self), 1)) else None
+
+    def __len__(self) -> int:
+        return self.x.shape[0]
 
     def _one_a_sample(self, array: Array, values: np.ndarray) -> np.ndarray:
-        if values.shape not in ((self.x.shape[0],), (self.x.shape[0], 1)):
+        if values.shape not in ((len(self),), (len(self), 1)):
             raise InputError(
-                f"{array.name} has the shape {array.shape}: {self.x.shape[0]} samples need one value each."
+                f"{array.name} has the shape {array.shape}: {len(self)} samples need one value each."
             )
         return values.ravel()
 
@@ -136,6 +146,11 @@ def open_parts(path: Path, label: str | None) -> dict[int, Part]:
         members = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     roles = _ROLES if label is None else {w: r for w, r in _ROLES.items() if r != "y"} | {label.lower(): "y"}
     found: dict[int, dict[str, str]] = {}
+    extras: defaultdict[int, dict[str, Callable[[], Array]]] = defaultdict(dict)
+
+    def stored(member: str) -> Array:
+        return _stored(f"{path} ({member})", partial(_member, path, member))
+
     for member in sorted(members):
         words = re.split(r"[_\-. ]", member.lower())
         split = next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), TRAIN)
@@ -146,6 +161,8 @@ def open_parts(path: Path, label: str | None) -> dict[int, Part]:
             if other := found.setdefault(split, {}).get(role):
                 raise InputError(f"{path} has both '{other}' and '{member}': keep one of them.")
             found[split][role] = member
+        else:
+            extras[split][word] = partial(stored, member)
     known = {member for part in found.values() for member in part.values()}
     if len(others := [m for m in members if m not in known]) == 1 and set(found) <= {TRAIN}:
         found.setdefault(TRAIN, {}).setdefault("x", others[0])
@@ -157,10 +174,8 @@ def open_parts(path: Path, label: str | None) -> dict[int, Part]:
         raise InputError(f"{path} has no array '{label}', only {some(members)}.")
     parts = {}
     for split, part in sorted(found.items()):
-        arrays = {
-            role: _stored(f"{path} ({name})", partial(_member, path, name)) for role, name in part.items()
-        }
-        parts[split] = Part(arrays.pop("x").checked(), **arrays)
+        arrays = {role: stored(member) for role, member in part.items()}
+        parts[split] = Part(arrays["x"].checked(), arrays.get("y"), arrays.get("ids"), extras[split])
     return parts
 
 

@@ -20,42 +20,18 @@ from hkr.errors import InputError
 ImageSource = str | Path | zipfile.Path | Image.Image
 
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
-DEFAULT_SIDE = 64
-SURVEYED = 1_000
 MAX_THREADS = 8
 TINY_PIXELS = 64 * 64
 LARGE_PIXELS = 13_000_000
+_LIGHT = 200  # of 255
 
 _one_large_image = threading.Lock()
-
-
-def fit(
-    sources: Sequence[ImageSource], size: int | tuple[int, int] | None, channels: int | None
-) -> ImagePreprocessing:
-    """Choose the shape and depth that suit these images, from the headers of an even sample."""
-    sizes, modes = [], set()
-    with _quiet():
-        for source in sources[:: -(-len(sources) // SURVEYED)]:
-            with suppress(InputError), _opened(source) as image:  # decoding names a bad file
-                # The base class reads the tags at hand; PNG's own method would decode every pixel.
-                turned = image.format != "TIFF" and Image.Image.getexif(image).get(0x0112) in (5, 6, 7, 8)
-                sizes.append(image.size if turned else image.size[::-1])
-                modes.add("16" if _is_deep(image) else "grey" if _is_grey(image) else "colour")
-    if size is None:
-        usual = np.median(sizes or [(DEFAULT_SIDE, DEFAULT_SIDE)], axis=0)
-        if len(set(sizes)) != 1 or usual.max() > DEFAULT_SIDE:
-            usual = 4 * np.maximum(1, np.round(usual * min(1, DEFAULT_SIDE / usual.max()) / 4))
-        size = (int(usual[0]), int(usual[1]))
-    height, width = (size, size) if isinstance(size, int) else size
-    shape = (channels or (3 if "colour" in modes else 1), height, width)
-    limits.check(prod(shape), limits.SAMPLE_VALUES, f"An image of size {height}x{width}", "values")
-    return ImagePreprocessing(shape=shape, bits=16 if modes == {"16"} else 8)
 
 
 def decode(source: ImageSource, preprocessing: ImagePreprocessing) -> np.ndarray:
     """One image as unsigned integers of shape (C, H, W)."""
     channels, height, width = preprocessing.shape
-    with _opened(source) as image, _one_large_image if prod(image.size) > LARGE_PIXELS else nullcontext():
+    with opened(source) as image, _one_large_image if prod(image.size) > LARGE_PIXELS else nullcontext():
         ImageOps.exif_transpose(image, in_place=True)
         if preprocessing.crop is not None and image.size != (width, height):
             if image.size != preprocessing.crop_from:
@@ -64,7 +40,7 @@ def decode(source: ImageSource, preprocessing: ImagePreprocessing) -> np.ndarray
                 )
             image = image.crop(preprocessing.crop)
         white = _white(image)
-        image = image.convert("F") if _is_deep(image) else _flattened(image, "L" if channels == 1 else "RGB")
+        image = image.convert("F") if is_deep(image) else flattened(image, "L" if channels == 1 else "RGB")
         if image.size != (width, height):
             image = image.resize((width, height), Image.Resampling.BILINEAR)
         pixels = np.asarray(image).reshape(height, width, -1).transpose(2, 0, 1)
@@ -100,7 +76,7 @@ def decode_all(
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(sources), step):
             chunk = range(start, min(start + step, len(sources)))
-            with _quiet():
+            with quiet():
                 share = len(chunk) if _is_tiny(sources[start]) else -(-len(chunk) // threads)
                 runs = list(pool.map(decode_run, [chunk[i : i + share] for i in range(0, len(chunk), share)]))
             yield np.stack([pixels for run in runs for pixels in run])
@@ -108,13 +84,13 @@ def decode_all(
 
 def _is_tiny(source: ImageSource) -> bool:
     """Such an image costs mostly Python time, so threads would only fight over the interpreter."""
-    with suppress(InputError), _opened(source) as image:
+    with suppress(InputError), opened(source) as image:
         return prod(image.size) <= TINY_PIXELS
     return False
 
 
 @contextmanager
-def _opened(source: ImageSource) -> Iterator[Image.Image]:
+def opened(source: ImageSource) -> Iterator[Image.Image]:
     """An image that may be changed in place. Any failure inside the block names the file."""
     try:
         if isinstance(source, Image.Image):
@@ -139,27 +115,20 @@ def _within_limit(image: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Without Pillow's warnings on odd tags and on sizes, which we check. Not for worker threads."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")
         yield
 
 
-def _is_deep(image: Image.Image) -> bool:
+def is_deep(image: Image.Image) -> bool:
     return image.mode[0] in "IF"
-
-
-def _is_grey(image: Image.Image) -> bool:
-    if image.mode == "P":
-        palette = image.getpalette() or []
-        return palette[0::3] == palette[1::3] == palette[2::3]
-    return image.mode in ("1", "L", "LA")
 
 
 def _white(image: Image.Image) -> int:
     """The value of white. Pillow's own conversion of a deep image would clip everything above 255."""
-    if not _is_deep(image):
+    if not is_deep(image):
         return 255
     white, values = 1 if image.mode == "F" else 65535, np.asarray(image)
     if not (values.min() >= 0 and values.max() <= white):
@@ -167,10 +136,13 @@ def _white(image: Image.Image) -> int:
     return white
 
 
-def _flattened(image: Image.Image, mode: str) -> Image.Image:
-    """In the given mode, with whatever is transparent laid on white."""
+def flattened(image: Image.Image, mode: str) -> Image.Image:
+    """In the given mode. What is transparent is laid on white, or on black if nothing would show on white."""
     if image.has_transparency_data:
         layer = image if image.mode == "RGBA" else image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(layer, mask=layer)
+        alpha = layer.getchannel("A")
+        visible = layer.convert("L").histogram(alpha)
+        is_light = sum(visible[_LIGHT:]) > 0.98 * sum(visible)
+        image = Image.new("RGB", image.size, "black" if is_light else "white")
+        image.paste(layer, mask=alpha)
     return image if image.mode == mode else image.convert(mode)
