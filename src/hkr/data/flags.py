@@ -83,7 +83,7 @@ def inspect(inputs: np.ndarray, preprocessing: Preprocessing, faults: np.ndarray
         findings.strayed.update(dict(zip(names, strayed[readable].sum(0).tolist(), strict=True)))
 
     names = quantities.names(preprocessing)
-    ranges = getattr(preprocessing, "ranges", None)
+    ranges = preprocessing.ranges
     if names and ranges:
         values = quantities.measure(inputs, preprocessing)
         outliers = flag(FAR, ranges.far.outside(values), names)

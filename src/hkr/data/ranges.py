@@ -87,7 +87,7 @@ def ranges_from_moments(mean: np.ndarray, scale: np.ndarray) -> Ranges:
 
 def _is_sparse(ordered: np.ndarray) -> bool:
     off_median = np.count_nonzero(ordered != ordered[len(ordered) // 2]) if len(ordered) else 0
-    return off_median < max(FEW, len(ordered) / 100) and off_median < len(ordered) / 4
+    return bool(off_median < min(max(FEW, len(ordered) / 100), len(ordered) / 4))
 
 
 def _fences(ordered: np.ndarray) -> list[tuple[float, float, float]]:

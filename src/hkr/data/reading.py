@@ -19,7 +19,6 @@ from hkr.data.splits import SPLIT_NAMES
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.errors import InputError
 
-
 _SKIP_ADVICE = "skip_unreadable=true flags it and goes on."
 
 Labelled = tuple[np.ndarray, np.ndarray] | None

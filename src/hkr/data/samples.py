@@ -181,7 +181,7 @@ class Dataset:
                 raise InputError(f"The {name} split needs labels from 0 to {len(self.classes) - 1}.")
         for index in np.setdiff1d(np.arange(len(self.classes)), np.asarray(self.train.labels)):
             raise InputError(f"The class '{self.classes[index]}' has no training sample.")
-        if getattr(self.preprocessing, "ranges", None) is None:
+        if self.preprocessing.ranges is None:
             object.__setattr__(self, "preprocessing", self._with_ranges())
         for name in ("train", "val", "test"):
             object.__setattr__(self, name, getattr(self, name).compared_with(self.preprocessing))

@@ -39,7 +39,8 @@ def _table(run: "Run", config: Mapping[str, Any]) -> data.Dataset:
     """Through the run's own features, since today's rules might choose others."""
     options = parse(data.ReadOptions, {key: config.get(key) for key in ("sheet", "encoding", "decimal")})
     options = options.model_copy(update={"allow_out_of_range": True})
-    labels, ids = [], []
+    labels: list[int] = []
+    ids: list[str] = []
 
     def inputs(chunk: data.Samples) -> np.ndarray:
         if chunk.labels is None:

@@ -62,7 +62,7 @@ def load(path: str | os.PathLike[str]) -> Run:
         raise invalid_model(folder, f"{certifier.outputs} score(s) for {len(description.classes)} classes")
     results = read_results(folder)
     classes, preprocessing = list(description.classes), description.preprocessing
-    if getattr(preprocessing, "ranges", None) is None:
+    if preprocessing.ranges is None:
         preprocessing = preprocessing.model_copy(update={"ranges": quantities.from_moments(preprocessing)})
     elif len(preprocessing.ranges.far.low) != len(quantities.names(preprocessing)):
         raise invalid_model(folder, "its ranges are not those of its input")

@@ -23,7 +23,9 @@ def fit(
     sources: Sequence[ImageSource], size: int | tuple[int, int] | None, channels: int | None
 ) -> ImagePreprocessing:
     """From an even sample. Its pixels are decoded only for as long as all seem grey."""
-    sizes, deep, shallow = [], [], []
+    sizes = []
+    deep: list[ImageSource] = []
+    shallow: list[ImageSource] = []
     with quiet():
         for source in sources[:: -(-len(sources) // SURVEYED)]:
             with suppress(InputError), opened(source) as image:  # decoding names a bad file

@@ -50,8 +50,6 @@ class SplitSource(Source):
             seed=self.seed,
         )
 
-    split = make_splits
-
 
 def refuse_measurement(labels: np.ndarray, classes: Sequence[str], advice: str) -> None:
     """Refuse labels such as prices. `advice` says how to mark numbers that are classes after all."""
