@@ -4,7 +4,7 @@ seed: ${seed}  # draws the splits
 path: ???
 label: null  # the name of the label array, when it is not y, labels or target
 kind: null  # vector, signal or image; null tells them from the shape
-test: null  # a second file, which is the test split
+test_path: null  # a second file, which is the test split
 group: null  # the array whose equal values share a split; null finds groups, subject or repeated ids; none is off
 time: null  # the array of times, to test on the latest samples; null finds time or date; none is off
 test_fraction: 0.2  # when the data brings no test split

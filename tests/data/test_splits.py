@@ -117,7 +117,7 @@ def test_an_array_or_a_second_file_gives_the_splits(load, tmp_path):
     data = load(x=x, y=y, split=np.repeat(["test", "Validation", "train"], 20))
     assert (data.test.ids[-1], data.val.ids[-1], len(data.train)) == ("19", "39", 20)
     np.savez(tmp_path / "later.npz", x=x[:7] + 1, y=y[:7])
-    assert len(load({"test": tmp_path / "later.npz"}, x=x, y=y).test) == 7
+    assert len(load({"test_path": tmp_path / "later.npz"}, x=x, y=y).test) == 7
 
 
 def test_names_of_splits():

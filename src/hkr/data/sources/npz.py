@@ -28,16 +28,16 @@ class Npz(SplitSource):
     path: UserPath
     label: str | None = None
     kind: Kind | None = None
-    test: UserPath | None = None
+    test_path: UserPath | None = None
     group: str | None = None
     time: str | None = None
 
     def load(self) -> Dataset:
         parts = open_parts(self.path, self.label)
-        if self.test:
+        if self.test_path:
             if TEST in parts:
-                raise InputError(f"{self.path} has a test split of its own: leave data.test out.")
-            parts[TEST] = list(open_parts(self.test, self.label).values())[-1]
+                raise InputError(f"{self.path} has a test split of its own: leave data.test_path out.")
+            parts[TEST] = list(open_parts(self.test_path, self.label).values())[-1]
         arrays = [part.x for part in parts.values()]
         size = sum(math.prod(array.shape) * min(4, array.dtype.itemsize) for array in arrays)
         labels, classes = self._labels(parts)
@@ -60,13 +60,13 @@ class Npz(SplitSource):
                 yield from converted(array, preprocessing, pixel_range)
 
         values, _ = cache.cached(
-            (str(self.path), str(self.test), self.label, preprocessing.model_dump()),
-            cache.fingerprint([self.path, self.test or self.path]),
+            (str(self.path), str(self.test_path), self.label, preprocessing.model_dump()),
+            cache.fingerprint([self.path, self.test_path or self.path]),
             lambda: (chunks(), {}),
             keep=size > cache.WORTH_KEEPING_BYTES,
         )
         kind = ("vectors", "signals", "images")[len(preprocessing.shape) - 1]
-        files = f"{self.path} and {self.test}" if self.test else self.path
+        files = f"{self.path} and {self.test_path}" if self.test_path else self.path
         notes.insert(
             0, f"Read {len(labels):,} samples from {files}, as {kind} of shape {preprocessing.shape}."
         )
