@@ -15,7 +15,7 @@ RENAMED: dict[tuple[str, ...], tuple[str, ...]] = {("model", "stop_on"): ("model
 _DATA_OF_VERSION_1: dict[str, dict[str, Any]] = {
     "folder": {"splitting": "plain"},
     "npz": {"splitting": "plain"},
-    "table": {"splitting": "plain"},
+    "table": {"splitting": "plain", "rules": 1},
 }
 
 
