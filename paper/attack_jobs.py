@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import hkr
+from hkr.accuracy import withstands
 from hkr.analysis import attack_run
 from hkr.attacks.catalogue import Attack
 from hkr.files import read_columns
@@ -35,7 +36,9 @@ class AttackJob(NamedTuple):
     def standing(self, eps: float) -> np.ndarray:
         """Which images are classified right and have no example within `eps`."""
         samples = read_columns(self.folder / "samples.csv")
-        return (np.array(samples["outcome"]) == "failed") | (numbers(samples, "distance") > eps)
+        return withstands(
+            np.array(samples["outcome"]), numbers(samples, "distance"), eps, numbers(samples, "radius")
+        )
 
 
 def run_attacks(stage: Stage, jobs: Sequence[AttackJob]) -> None:

@@ -10,6 +10,8 @@ from hkr.errors import InputError
 from hkr.fit.config import FitConfig
 from hkr.fit.margin import auto_margin
 
+_VALUES_A_BATCH = 1 << 23
+
 Config = TypeVar("Config", bound=FitConfig)
 
 
@@ -21,7 +23,8 @@ def resolve_auto(config: Config, dataset: Dataset) -> Config:
     if model.layers == "auto":
         chosen["layers"] = _dense_layers(samples) if model.family == "mlp" else _conv_layers(shape)
     if model.batch_size == "auto":
-        chosen["batch_size"] = 128 if model.family == "cnn" else 256 if samples < 20_000 else 512
+        usual = 128 if model.family == "cnn" else 256 if samples < 20_000 else 512
+        chosen["batch_size"] = min(usual, max(4, _VALUES_A_BATCH // math.prod(shape)))
     if model.lam == "auto":
         chosen["lam"] = 25.0 if dataset.preprocessing.bounds is None else 100.0
     if model.margin == "auto":

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from hkr.accuracy import is_certified
 from hkr.certificates import Certificate, Certifier
 from hkr.data import Samples
 from hkr.nn import freeze
@@ -44,7 +45,7 @@ class CertifiedSamples:
 
     def holds_at(self, radius: float) -> np.ndarray:
         """Which samples are right, and proved so beyond `radius`. Their mean is the certified accuracy."""
-        return self.radii > radius
+        return is_certified(self.correct, self.certificate.radius.numpy(), radius)
 
     @property
     def ordinary(self) -> np.ndarray:
@@ -74,8 +75,11 @@ class CertifiedSamples:
         return certificate_columns(self.samples, self.certificate, classes)
 
 
-def capped_by_class(labels: np.ndarray | None, limit: int) -> np.ndarray:
+def capped_by_class(labels: np.ndarray | None, limit: int | np.ndarray) -> np.ndarray:
     """The sorted rows of a fixed random subsample with at most `limit` samples of each class."""
     labels = np.asarray(labels)
+    limits = np.broadcast_to(limit, labels.max() + 1).astype(int)
     order = np.random.default_rng(0).permutation(len(labels))
-    return np.sort(np.concatenate([order[labels[order] == label][:limit] for label in np.unique(labels)]))
+    return np.sort(
+        np.concatenate([order[labels[order] == label][: limits[label]] for label in np.unique(labels)])
+    )

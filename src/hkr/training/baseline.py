@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.utils.class_weight import compute_sample_weight
 from torch import nn
 
 from hkr.data import Dataset, Samples
@@ -21,45 +21,48 @@ _INVERSE_PENALTIES = (0.001, 0.01, 0.1, 1.0, 10.0)
 Arrays = tuple[np.ndarray, np.ndarray]
 
 
-def fit_baseline(dataset: Dataset) -> tuple[nn.Module, int]:
-    """The model and its number of training samples. Large data is subsampled within each class.
+def fit_baseline(dataset: Dataset, balance: bool) -> tuple[nn.Module, int]:
+    """The model and its number of training samples. Large data is subsampled.
 
     The penalty is chosen by cross-validation on small data, and on the validation split otherwise.
     """
     classes, features = len(dataset.classes), math.prod(dataset.preprocessing.shape)
     limit = max(2, min(_MAX_VALUES // features, 50_000) // classes)
-    x, y = _arrays(dataset.train, limit)
+    x, y = _arrays(dataset.train, limit, balance)
     centre = x.mean(0)
     scale = (x - centre).std() or 1.0
     x = (x - centre) / scale
-    held_x, held_y = _arrays(dataset.val, limit)
+    held_x, held_y = _arrays(dataset.val, limit, balance)
     splits = [((x, y), ((held_x - centre) / scale, held_y))]
     if x.size <= _CROSS_VALIDATED_UP_TO and np.bincount(y).min() >= _FOLDS:
         folds = np.argsort(np.argsort(y, kind="stable")) % _FOLDS
         splits = [((x[folds != k], y[folds != k]), (x[folds == k], y[folds == k])) for k in range(_FOLDS)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", module="sklearn.metrics")
-        scores = np.mean([_held_out_accuracies(*split) for split in splits], axis=0)
-        fitted = _regression(_INVERSE_PENALTIES[scores.argmax()]).fit(x, y)
+        scores = np.mean([_held_out_accuracies(*split, balance) for split in splits], axis=0)
+        fitted = LogisticRegression().fit(x, y, _INVERSE_PENALTIES[scores.argmax()] * _weights(y, balance))
     layer = nn.Linear(features, len(fitted.coef_), device="meta")
     layer.weight = nn.Parameter(torch.tensor(fitted.coef_ / scale).float())
     layer.bias = nn.Parameter(torch.tensor(fitted.intercept_ - fitted.coef_ @ centre / scale).float())
     return nn.Sequential(nn.Flatten(), layer), len(y)
 
 
-def _held_out_accuracies(train: Arrays, held_out: Arrays) -> list[float]:
-    regression, accuracies = _regression(1.0), []
+def _held_out_accuracies(train: Arrays, held_out: Arrays, balance: bool) -> list[float]:
+    regression = LogisticRegression(max_iter=30, warm_start=True)
+    (x, y), accuracies = held_out, []
     for inverse_penalty in _INVERSE_PENALTIES:
-        regression.set_params(C=inverse_penalty, warm_start=True, max_iter=30).fit(*train)
-        accuracies.append(balanced_accuracy_score(held_out[1], regression.predict(held_out[0])))
+        regression.fit(*train, inverse_penalty * _weights(train[1], balance))
+        accuracies.append(regression.score(x, y, _weights(y, balance)))
     return accuracies
 
 
-def _regression(inverse_penalty: float) -> LogisticRegression:
-    return LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=100)
+def _weights(y: np.ndarray, balance: bool) -> np.ndarray:
+    """Their mean is 1. Scaling them sets the penalty in every version of scikit-learn, unlike `C`."""
+    return compute_sample_weight("balanced" if balance else None, y)
 
 
-def _arrays(samples: Samples, limit: int) -> Arrays:
-    rows = capped_by_class(samples.labels, limit)
+def _arrays(samples: Samples, limit: int, balance: bool) -> Arrays:
+    """`limit` samples of each class or, without `balance`, as many in all in the classes' proportions."""
+    sizes = np.bincount(np.asarray(samples.labels))
+    rows = capped_by_class(samples.labels, limit if balance else np.ceil(sizes * limit / sizes.mean()))
     return samples.inputs(rows).flatten(1).numpy(), np.asarray(samples.labels)[rows]

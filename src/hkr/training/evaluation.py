@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hkr.config.training import EvaluationConfig
+from hkr.config.training import TrainConfig
 from hkr.data import Dataset
 from hkr.fit.certified import CertifiedSamples, capped_by_class
 from hkr.space import WASSERSTEIN_UNITS
@@ -17,7 +17,7 @@ _POINTS_A_CLASS = 1000
 
 
 def measure_test_split(
-    test: CertifiedSamples, dataset: Dataset, settings: EvaluationConfig, callbacks: Sequence[Metric]
+    test: CertifiedSamples, dataset: Dataset, config: TrainConfig, callbacks: Sequence[Metric]
 ) -> tuple[dict[str, Any], Tables]:
     """The content of metrics.json, and the columns of each CSV file."""
     norm, units = test.certifier.norm, dataset.preprocessing.units
@@ -27,6 +27,8 @@ def measure_test_split(
         "norm": norm,
         "units": units if norm == "l2" else WASSERSTEIN_UNITS,
         "classes": list(dataset.classes),
+        "train_samples": len(dataset.train),
+        "validation_samples": len(dataset.val),
         "test_samples": len(test.samples),
         "outliers": int((~test.ordinary).sum()),
         "per_class": _per_class(test, dataset.classes),
@@ -45,10 +47,10 @@ def measure_test_split(
         )
     if norm != "l2" and "wasserstein" in metrics:
         metrics["notes"].append("KR is in pixels here and W1 is over L2 distances, so they do not compare.")
-    if settings.baseline:
+    if config.evaluation.baseline:
         from hkr.training.baseline import fit_baseline
 
-        linear, fitted_on = fit_baseline(dataset)
+        linear, fitted_on = fit_baseline(dataset, bool(config.model.balance))
         baseline = CertifiedSamples.of(linear, dataset.preprocessing.shape, test.samples)
         metrics.update(baseline=baseline.summary(), baseline_units=units)
         tables["baseline"] = baseline.predictions(dataset.classes)

@@ -74,7 +74,7 @@ def _save_and_measure(folder: Path, training: Training, seconds: float) -> dict[
     dataset, history = training.dataset, training.module.learner.history
     test = CertifiedSamples.of(training.module.network, dataset.preprocessing.shape, dataset.test)
     save_model(folder, test.model, dataset.classes, dataset.preprocessing)
-    metrics, tables = measure_test_split(test, dataset, training.config.evaluation, training.metrics)
+    metrics, tables = measure_test_split(test, dataset, training.config, training.metrics)
     metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
     columns = dict.fromkeys(key for row in history for key in row)
     tables["history"] = {key: [row.get(key) for row in history] for key in columns}
