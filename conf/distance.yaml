@@ -11,4 +11,8 @@ overwrite: false  # whether to replace an existing file
 sheet: null  # of a workbook
 encoding: null  # of a text table; null tells UTF-8, UTF-16 and Windows-1252 apart
 decimal: null  # point or comma; needed only when the table does not show which
+separator: null  # of a text table; null finds it
+header: null  # false if the table's first row is data
+quotes: null  # false reads quotes as plain text
+missing: []  # marks of a gap, beside the usual ones
 pixel_range: null  # black and white in an array of images, such as [0,1]; needed only when in doubt

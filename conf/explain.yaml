@@ -10,6 +10,10 @@ label: null  # the column or array of labels, if it is not named as in training;
 sheet: null  # of a workbook; null is the first that has the model's columns
 encoding: null  # of a text table; null tells UTF-8, UTF-16 and Windows-1252 apart
 decimal: null  # point or comma; needed only when the table does not show which
+separator: null  # of a text table; null finds it
+header: null  # false if the table's first row is data; null is as in training
+quotes: null  # false reads quotes as plain text; null is as in training
+missing: []  # marks of a gap, beside the usual ones and those of training
 pixel_range: null  # black and white in an array of images, such as [0,1]; needed only when in doubt
 allow_out_of_range: false  # true goes on when a column, or the images, lie mostly outside the training range
 skip_unreadable: false  # true flags an unreadable image or row, and gives it no prediction; false stops at it

@@ -156,3 +156,15 @@ def test_two_processes_never_write_in_one_folder(tmp_path):
     first, second = (writing_run(tmp_path, {}, resume=True, overwrite=False) for _ in range(2))
     with pytest.raises(InputError, match="Another process"), first, second:
         pass
+
+
+def test_opening_a_strangers_run_moves_nothing_outside_it(run, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "model.json").write_text("mine")
+    (waiting := run / ".partial-whole/new/run/elsewhere").mkdir(parents=True)
+    (waiting / "planted").touch()
+    (run / ".partial-whole/stale.txt").write_text("../home/model.json")
+    for link in ("elsewhere", ".partial-whole/new/linked"):
+        (run / link).symlink_to(home)
+    verify(run)
+    assert snapshot(home) == {"model.json": b"mine"}

@@ -4,7 +4,7 @@ A successor is written in a hidden draft folder. One rename declares it whole, a
 place. If that is cut short, whoever opens the folder next completes it.
 """
 
-import json
+import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,12 +17,12 @@ from hkr.files import PARTIAL_PREFIX, write_text
 _DRAFT = f"{PARTIAL_PREFIX}draft"
 _WHOLE = f"{PARTIAL_PREFIX}whole"
 _LOCK = f"{PARTIAL_PREFIX}lock"
-_STALE = "stale.json"
+_STALE = "stale.txt"
 
 
 def draft_folder(folder: Path) -> Path:
     """Where the successor of `folder` is written. It has the same name, which reports show."""
-    return folder / _DRAFT / "new" / folder.absolute().name
+    return folder / _DRAFT / "new" / folder.resolve().name
 
 
 def discard_draft(folder: Path) -> None:
@@ -32,22 +32,28 @@ def discard_draft(folder: Path) -> None:
 
 def publish_draft(folder: Path, results: Sequence[str]) -> None:
     """Move the draft's files into `folder`, and remove those `results` that the draft lacks."""
-    stale = [name for name in results if not (draft_folder(folder) / name).exists()]
-    write_text(folder / _DRAFT / _STALE, json.dumps(stale))
+    draft = draft_folder(folder)
+    written = [path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()]
+    write_text(folder / _DRAFT / _STALE, "\n".join(name for name in results if name not in written))
     (folder / _DRAFT).replace(folder / _WHOLE)
-    finish_publishing(folder, results)
+    finish_publishing(folder, [*results, *written])
 
 
 def finish_publishing(folder: Path, results: Sequence[str]) -> None:
-    """Put a whole successor in place, if one waits. It removes nothing but `results`."""
-    whole = folder / _WHOLE
+    """Put a whole successor in place, if one waits.
+
+    The folder may come from a stranger, so nothing is touched but `results`, and nothing fetched by a link.
+    """
+    whole = folder.resolve() / _WHOLE
     if (whole / _STALE).is_file():
-        stale = json.loads((whole / _STALE).read_text(encoding="utf-8"))
+        stale = (whole / _STALE).read_text(encoding="utf-8", errors="replace").splitlines()
         try:
-            for name in {*results} & {*stale}:
-                (folder / name).unlink(missing_ok=True)
-            for draft in whole.glob("new/*"):
-                _move_files(draft, folder)
+            for name in results:
+                if name in stale:
+                    (folder / name).unlink(missing_ok=True)
+                for source in whole.glob(f"new/*/{glob.escape(name)}"):
+                    if source.resolve() == source:
+                        _move(source, folder / name)
         except PermissionError as error:
             raise InputError(
                 f"The new results wait in {whole}, and the next command on {folder} puts them in place: "
@@ -56,12 +62,10 @@ def finish_publishing(folder: Path, results: Sequence[str]) -> None:
     shutil.rmtree(whole, ignore_errors=True)
 
 
-def _move_files(source: Path, target: Path) -> None:
-    for path in [path for path in source.rglob("*") if path.is_file()]:
-        destination = target / path.relative_to(source)
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):  # Another process that opened the folder has moved it.
-            path.replace(destination)
+def _move(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):  # Another process that opened the folder has moved it.
+        source.replace(destination)
 
 
 @contextmanager
