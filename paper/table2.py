@@ -7,7 +7,6 @@ import torch
 from torch import nn
 
 import hkr
-from hkr.certificates import layer_bounds
 from hkr.reports import text
 from paper.layer_constants import measured_norm, paper_constants
 from paper.shared.estimators import Estimator
@@ -64,9 +63,9 @@ def _examples() -> Iterator[Case]:
 def _trained_layers(row: Row) -> Iterator[Case]:
     for folder in row.runs[:1]:
         run = hkr.load(folder)
-        for bound in layer_bounds(run.model, run.preprocessing.shape):
-            if isinstance(bound.layer, nn.Conv2d | nn.Linear):
-                yield "trained", bound.layer, bound.input_shape
+        for bound in hkr.bound_report(run.model, run.preprocessing.shape):
+            if isinstance(bound.operation, nn.Conv2d | nn.Linear):
+                yield "trained", bound.operation, bound.input_shape
 
 
 def _with_unit_norm(layer: nn.Linear | nn.Conv2d) -> nn.Module:

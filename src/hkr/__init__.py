@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from hkr import attacks as attacks
     from hkr import data as data
     from hkr import nn as nn
+    from hkr import ops as ops
     from hkr import transport as transport
+    from hkr.certificates import bound_report as bound_report
     from hkr.certificates import certify as certify
     from hkr.certificates import lipschitz_bound as lipschitz_bound
     from hkr.cuda_graph import CudaGraph as CudaGraph
+    from hkr.graph import freeze as freeze
     from hkr.losses import HingeKRLoss as HingeKRLoss
     from hkr.losses import KRLoss as KRLoss
     from hkr.losses import centre as centre
-    from hkr.nn import freeze as freeze
     from hkr.optim import Muon as Muon
     from hkr.runs import load as load
     from hkr.training import train as train
@@ -24,10 +26,12 @@ if TYPE_CHECKING:
 __getattr__, __all__ = lazy_exports(
     __name__,
     {
-        "certificates": ["Certificate", "certify", "lipschitz_bound"],
+        "certificates": ["Certificate", "bound_report", "certify", "lipschitz_bound"],
         "cuda_graph": ["CudaGraph"],
         "losses": ["HingeKRLoss", "KRLoss", "centre"],
-        "nn": ["freeze"],
+        "graph": ["freeze"],
+        "nn": [],
+        "ops": [],
         "optim": ["Muon"],
         "runs": ["load"],
         "training": ["train"],

@@ -6,7 +6,6 @@ import torch
 from torch import nn
 
 import hkr
-from hkr.certificates import layer_bounds
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
@@ -126,6 +125,6 @@ def test_the_bound_rounds_up_in_exact_arithmetic(seed):
 def test_the_shapes_that_bounds_assume_are_the_real_ones():
     network = hkr.nn.build_network("U-C4-P-U-D6", (3, 13, 10), 4, activation="prelu")
     x = torch.zeros(2, 3, 13, 10, dtype=torch.float64)
-    for bound in layer_bounds(network, x.shape[1:]):
-        x = bound.layer(x)
+    for bound in hkr.bound_report(network, x.shape[1:]):
+        x = bound.operation(x)
         assert x.shape[1:] == bound.output_shape

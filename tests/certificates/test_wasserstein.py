@@ -9,9 +9,9 @@ from torch import nn
 
 import hkr
 from hkr.attacks import sinkhorn_attack, wasserstein_attack
-from hkr.certificates import wasserstein
-from hkr.nn import WassersteinEmbedding, plain
-from hkr.nn.embedding import MassEmbedding
+from hkr.graph import describe, rebuild
+from hkr.nn import WassersteinEmbedding
+from hkr.ops import MassEmbedding, embedding
 from hkr.transport import image_distance
 
 
@@ -23,12 +23,12 @@ def steepest_pair(layer):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_bound_is_the_steepest_of_all_pairs(seed, monkeypatch):
-    monkeypatch.setattr(wasserstein, "_PAIRS_AT_ONCE", 200)
+    monkeypatch.setattr(embedding, "_PAIRS_AT_ONCE", 200)
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
     shape = (int(random.integers(1, 4)), int(random.integers(1, 9)), int(random.integers(2, 9)))
     layer = (MassEmbedding if seed % 2 else WassersteinEmbedding)(shape, int(random.integers(1, 9)))
-    layer = hkr.freeze(layer).double()
+    layer = hkr.freeze(layer).double()[0]
     layer.weight.mul_(10 ** random.uniform(-6, 6)).add_(1e6 * (seed % 3))
     assert steepest_pair(layer) <= hkr.lipschitz_bound(layer, shape) <= steepest_pair(layer) * (1 + 1e-9)
 
@@ -115,17 +115,16 @@ def test_a_blank_image_or_negative_mass_gets_no_radius(trained):
 
 def test_it_survives_being_described_as_json(trained):
     network, x, _, _ = trained
-    rebuilt = plain.build(json.loads(json.dumps(plain.describe(network))))
-    rebuilt.load_state_dict(network.state_dict(), assign=True)
+    rebuilt = rebuild(json.loads(json.dumps(describe(network))), network.state_dict())
     assert hkr.certify(rebuilt, x).radius.equal(hkr.certify(network, x).radius)
 
 
 def test_it_is_refused_after_another_layer_or_on_another_shape():
-    embedding = WassersteinEmbedding((1, 4, 6), 2)
+    layer = WassersteinEmbedding((1, 4, 6), 2)
     with pytest.raises(ValueError, match="first layer"):
-        hkr.lipschitz_bound(nn.Sequential(nn.ReLU(), embedding), (1, 4, 6))
+        hkr.lipschitz_bound(nn.Sequential(nn.ReLU(), layer), (1, 4, 6))
     with pytest.raises(ValueError, match=r"shape \(1, 4, 6\)"):
-        hkr.lipschitz_bound(embedding, (1, 6, 4))
+        hkr.lipschitz_bound(layer, (1, 6, 4))
     for shape in (784,), (1, 1, 1), (3, 4000, 4000):
         with pytest.raises(ValueError, match="takes images"):
             WassersteinEmbedding(shape)

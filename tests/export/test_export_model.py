@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
@@ -11,9 +12,7 @@ from torch.nn import functional as F
 import hkr
 from hkr.certificates import Certifier
 from hkr.export import FORMATS, ExportMismatch, export_model
-from hkr.export.lowering import LOWERINGS
-from hkr.nn.embedding import MassEmbedding
-from hkr.nn.plain import ARGUMENTS
+from hkr.ops import GradientStep
 
 SHAPE = (2, 9, 10)
 
@@ -35,45 +34,37 @@ print(json.dumps([json.loads(metadata["hkr.json"]), *(output.tolist() for output
 """
 
 
-def every_layer():
-    torch.manual_seed(0)
-    return nn.Sequential(
-        nn.Conv2d(2, 4, (2, 1), stride=(1, 2), padding=(2, 1), dilation=(2, 1), groups=2),
-        hkr.nn.MaxMin(),
-        nn.ZeroPad2d((0, 0, 0, 1)),
-        nn.PixelUnshuffle(2),
-        hkr.nn.HalfAbs(),
-        nn.Conv2d(16, 4, (2, 1), padding=1, padding_mode="circular"),
-        nn.PReLU(4),
-        nn.MaxPool2d((2, 1), 1),
-        nn.AvgPool2d((1, 2), 1),
-        hkr.nn.AvgPool2d((2, 1)),
-        hkr.nn.L2Pool2d((2, 1), ceil_mode=True),
-        hkr.nn.MaxPool2d(1),
-        nn.AdaptiveAvgPool2d(2),
-        nn.Flatten(),
-        hkr.nn.GroupSort(4),
-        nn.Unflatten(1, (2, 8)),
-        nn.Conv1d(2, 2, 2, padding=1, padding_mode="reflect", bias=False),
-        hkr.nn.GroupSort(2),
-        nn.Flatten(),
-        nn.LeakyReLU(0.3),
-        nn.Tanh(),
-        hkr.nn.FullSort(),
-        nn.Sigmoid(),
-        nn.Identity(),
-        nn.ReLU(),
-        nn.Linear(18, 3),
-    )
+class Branching(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.step = GradientStep(nn.Conv2d(2, 3, 3, padding=1, padding_mode="circular"), torch.ones(3))
+        self.rest = nn.Sequential(
+            nn.ConvTranspose2d(4, 4, (3, 2), (2, 1), (1, 0), (1, 0), groups=2),
+            nn.BatchNorm2d(4),
+            hkr.nn.MaxMin(),
+            nn.PixelUnshuffle(1),
+            hkr.nn.HalfAbs(),
+            nn.Conv2d(4, 2, 2, padding=1, padding_mode="reflect"),
+            nn.PReLU(2),
+            nn.MaxPool2d((2, 1), 2),
+            hkr.nn.L2Pool2d((2, 1), ceil_mode=True),
+            nn.GELU(),
+            nn.Flatten(),
+            nn.ReLU6(),
+            hkr.nn.GroupSort(4),
+            nn.Linear(60, 3),
+            nn.Softmax(1),
+        )
 
-
-def test_the_fixture_holds_every_frozen_layer_but_the_embedding():
-    assert {type(layer) for layer in every_layer()} == set(ARGUMENTS) - {MassEmbedding}
+    def forward(self, x):
+        x = self.step(x - x.mean(3, keepdim=True)).clamp(-3.3, 4.1) * 0.3
+        return self.rest(torch.cat([x.relu(), (-x).relu()], 1) + F.pad(x[:, :1, 1:], (0, 0, 1, 0)).tanh())
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_every_layer_exports_and_runs_without_hkr(format, tmp_path):
-    certifier = Certifier(every_layer(), SHAPE)
+def test_a_branching_graph_exports_and_runs_without_hkr(format, tmp_path):
+    torch.manual_seed(0)
+    certifier = Certifier(Branching().eval(), SHAPE)
     path = tmp_path / f"model.{format}"
     export_model(certifier, path, format, {"classes": ["<é>", "b", "c"]})
     assert list(tmp_path.iterdir()) == [path]
@@ -120,18 +111,27 @@ def test_a_graph_that_disagrees_is_not_written(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_lowered_windows_match_torchs_kernels(seed):
-    generator = np.random.default_rng(seed)
-    kernel, stride, dilation = generator.integers(1, 4, (3, 2)).tolist()
-    padding, ceil_mode = [int(generator.integers(0, k // 2 + 1)) for k in kernel], bool(seed % 2)
-    x = torch.tensor(generator.normal(size=(2, 4, *generator.integers(7, 12, 2))))
-    weight, bias = torch.tensor(generator.normal(size=(6, 2, *kernel))), torch.arange(6.0).double()
-    aten = torch.ops.aten
-    for operator, arguments in [
-        (aten.convolution.default, (weight, bias, stride, padding, dilation, False, [0, 0], 2)),
-        (aten.avg_pool2d.default, (kernel, stride, padding, ceil_mode, True, 3)),
-        (aten.max_pool2d.default, (kernel, stride, padding, dilation, ceil_mode)),
-    ]:
-        torch.testing.assert_close(LOWERINGS[operator](x, *arguments), operator(x, *arguments))
-    torch.testing.assert_close(LOWERINGS[aten.avg_pool2d.default](x, [2]), F.avg_pool2d(x, 2))
+def test_a_runtime_that_lowers_the_precision_gets_no_radius(tmp_path):
+    torch.manual_seed(0)
+    path, x = tmp_path / "model.onnx", torch.randn(9, 3)
+    export_model(Certifier(nn.Linear(3, 2), (3,)), path, "onnx")
+    model = onnx.load(path)
+    scores, radius, _ = FORMATS["onnx"].open(model.SerializeToString())(x)
+    nodes = []
+    for node in model.graph.node:
+        nodes.append(node)
+        if node.op_type in ("MatMul", "Gemm"):
+            output, node.output[0] = node.output[0], f"{node.name}_full"
+            nodes.append(
+                onnx.helper.make_node("Cast", node.output, [f"{node.name}_low"], to=onnx.TensorProto.FLOAT)
+            )
+            nodes.append(
+                onnx.helper.make_node("Cast", [f"{node.name}_low"], [output], to=onnx.TensorProto.DOUBLE)
+            )
+    lowered = onnx.helper.make_graph(
+        nodes, "lowered", model.graph.input, model.graph.output, model.graph.initializer
+    )
+    model.graph.CopyFrom(lowered)
+    low_scores, low_radius, _ = FORMATS["onnx"].open(model.SerializeToString())(x)
+    assert radius.all() and not low_radius.any()
+    assert 0 < (low_scores - scores).abs().max() < 1e-6

@@ -58,8 +58,8 @@ def test_a_damaged_file_is_named(folder, name, damage):
 
 
 def test_a_newer_format_is_named(folder):
-    (folder / "model.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match="format version 2"):
+    (folder / "model.json").write_text('{"format_version": 3}')
+    with pytest.raises(InputError, match="format version 3"):
         hkr.load(folder)
 
 

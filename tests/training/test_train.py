@@ -57,7 +57,7 @@ def test_the_files_of_a_run_agree(default_run):
 def test_no_attack_flips_a_prediction_inside_its_radius(train_run, model):
     layers = "U-C4-P-C4-D16" if model.endswith("cnn") else "D32-D32"
     run = hkr.load(train_run(f"model={model}", f"model.layers={layers}", "trainer.max_epochs=1"))
-    x, network = run.dataset().test.inputs(slice(40)).double(), run.certifier.layers
+    x, network = run.dataset().test.inputs(slice(40)).double(), run.certifier.graph
     certificate = run.certifier(x)
     y, radius = certificate.prediction, certificate.radius
     found = hkr.attacks.judge(network, x, y, hkr.attacks.deepfool_attack(network, x, y))

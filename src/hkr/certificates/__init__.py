@@ -1,6 +1,7 @@
 """Upper bounds on Lipschitz constants, and the radii that follow from them."""
 
-from hkr.certificates.bounds import LayerBound, layer_bounds, lipschitz_bound
+from hkr.certificates.bounds import lipschitz_bound
 from hkr.certificates.radii import Certificate, Certifier, certify
+from hkr.certificates.report import BoundReport, bound_report
 
-__all__ = ["Certificate", "Certifier", "LayerBound", "certify", "layer_bounds", "lipschitz_bound"]
+__all__ = ["BoundReport", "Certificate", "Certifier", "bound_report", "certify", "lipschitz_bound"]

@@ -1,21 +1,24 @@
 """From scores and bounds to radii."""
 
-import itertools
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hkr.certificates.bounds import LayerBound, layer_bounds, product_bound
-from hkr.certificates.operator_norms import EPSILON, TINY
+from hkr import ops
+from hkr.certificates.bounds import GraphBounds
 from hkr.errors import InputError
-from hkr.nn.embedding import MassEmbedding
+from hkr.graph import INPUT, Graph
+from hkr.graph.freezing import freeze_on_cpu
+from hkr.ops.norms import EPSILON, TINY
 
 # Larger batches make float64 convolutions spend their time mapping memory.
-_VALUES_AT_ONCE = 1 << 18
+_VALUES_AT_ONCE = {"cpu": 1 << 18, "cuda": 1 << 25}
 
 
 @dataclass(frozen=True)
@@ -37,29 +40,59 @@ class Certificate:
         return Certificate(prediction, score, radius, parts[0].norm)
 
 
-def certify(network: nn.Module, x: Any) -> Certificate:
-    """The prediction of `freeze(network)` for each sample of the batch `x`, and its proven radius.
+def certify(network: nn.Module, x: Any, *, device: Any = "cpu") -> Certificate:
+    """The prediction of `freeze(network)` for each sample, and its proven radius.
 
-    The proof is about those weights in exact arithmetic, which `freeze(network).double()` follows. A
-    copy that runs in float32 or less rounds its scores, and can differ that close to the boundary.
+    The proof is about the frozen graph in exact arithmetic, which `freeze(network).double()` follows. A copy
+    that runs in float32 or less rounds its scores, and can differ that close to the boundary. The graph is
+    compared with `network` on `x`, and refused if they differ by more.
+
+    Args:
+        network: Any module that `hkr.freeze` takes, with one score for each class, or one for two classes
+            whose sign decides. A final softmax is left out, which changes no prediction.
+        x: A batch (N, ...), as a tensor, an array or a data frame of numbers.
+        device: Of the float64 forward pass: "cpu" or a CUDA device.
+
+    Example:
+        >>> result = hkr.certify(net, x)
+        >>> certified_accuracy = ((result.prediction == y) & (result.radius > 0.5)).float().mean()
     """
     x = _as_tensor(x)
-    return Certifier(network, x.shape[1:])(x)
+    return Certifier(network, x.shape[1:], device=device, samples=x)(x)
 
 
 class Certifier:
-    """Freezes and bounds a network once, then certifies any number of batches, on the CPU in float64."""
+    """Freezes and bounds a network once, then certifies any number of batches in float64.
 
-    def __init__(self, network: nn.Module, input_shape: Sequence[int]) -> None:
-        self.input_shape = tuple(input_shape)
-        self.bounds = [b for b in layer_bounds(network, input_shape) if type(b.layer) is not nn.Identity]
-        self.layers = nn.Sequential(*(bound.layer for bound in self.bounds))
-        self.bound = product_bound(self.bounds)
-        self.outputs = _count_scores(self.bounds)
-        self.norm = "wasserstein" if type(self.layers[0]) is MassEmbedding else "l2"
-        self.gap_bounds = _gap_bounds(self.bounds, self.outputs)
-        widest = max(math.prod(shape) for b in self.bounds for shape in (b.input_shape, b.output_shape))
-        self._batch_size = max(1, _VALUES_AT_ONCE // widest)
+    `graph` gives the scores, and `bound` is its Lipschitz bound. The arguments are those of `certify` and
+    `freeze`.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        input_shape: Sequence[int],
+        *,
+        device: Any = "cpu",
+        samples: Tensor | None = None,
+    ) -> None:
+        self.input_shape, self.device = tuple(input_shape), torch.device(device)
+        if self.device.type not in _VALUES_AT_ONCE:
+            raise InputError(f"Certificates need float64, on the CPU or a CUDA device, not on {device}.")
+        graph = _without_softmax(freeze_on_cpu(network, input_shape, samples), self.input_shape)
+        bounds = GraphBounds(graph, input_shape)
+        self.outputs = _count_scores(bounds)
+        gains = bounds.gains(len(graph))
+        self.bound, self._embedding = gains[INPUT], bounds.embedding
+        self.norm = "l2" if self._embedding is None else "wasserstein"
+        self.gap_bounds = _gap_bounds(bounds, self.outputs).to(self.device)
+        # Each node's rounding error, times the most that the rest of the graph can enlarge it.
+        self._error_slopes = [gains[i] * c.error_slope for i, c in enumerate(bounds.constants, start=1)]
+        self._error_offset = sum(
+            gains[i] * (c.error_offset + TINY) for i, c in enumerate(bounds.constants, 1)
+        )
+        self._batch_size = max(1, _VALUES_AT_ONCE[self.device.type] // max(map(math.prod, bounds.shapes)))
+        self.graph = graph.to(self.device)
 
     def __call__(self, x: Any) -> Certificate:
         x = _as_tensor(x)
@@ -67,31 +100,25 @@ class Certifier:
             raise InputError(
                 f"Samples have the shape {tuple(x.shape[1:])}; the model takes {self.input_shape}."
             )
-        parts = []
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        parts, home = [], "cpu" if x.is_mps else x.device
+        # The bound on rounding is for plain sums, and cuDNN may choose an FFT or Winograd convolution.
+        plain_sums = (
+            torch.backends.cudnn.flags(enabled=False) if self.device.type == "cuda" else nullcontext()
+        )
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False), plain_sums:
             for index, batch in enumerate(x.split(self._batch_size)):
-                batch = batch.to("cpu").double()
+                batch = batch.to(self.device).double()
                 _refuse_non_finite(batch, index * self._batch_size, "holds a NaN or an infinity")
                 scores, prediction, radius = self.evaluate(batch)
                 _refuse_non_finite(scores, index * self._batch_size, "overflows the network")
-                score = scores.amax(1).to(x.device)
-                parts.append(Certificate(prediction.to(x.device), score, radius.to(x.device), self.norm))
+                parts.append(
+                    Certificate(prediction.to(home), scores.amax(1).to(home), radius.to(home), self.norm)
+                )
         return Certificate.join(parts)
 
-    def evaluate(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Scores (N, outputs), predictions and radii of a float64 batch. Tensor code alone, for tracing."""
-        # `error` bounds the distance between the computed values and those of exact arithmetic.
-        # It starts as NaN for a sample that is not finite, which then gets the radius 0.
-        error = _norms(x) * 0
-        if isinstance(first := self.layers[0], MassEmbedding):
-            error = error.masked_fill(~first.covers(x), math.nan)
-        for layer, bound in zip(self.layers, self.bounds, strict=True):
-            if bound.error_slope:
-                error = error * bound.lipschitz + bound.error_slope * _norms(x) + bound.error_offset + TINY
-            elif bound.error_offset:
-                error = error * bound.lipschitz + bound.error_offset
-            x = layer(x)
-        scores = x.reshape(x.shape[0], self.outputs)
+    def evaluate(self, x: Tensor, portable: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        """Scores (N, outputs), predictions and radii of a float64 batch. Tensor code alone, for exporting."""
+        scores, error = self.scores_and_error(x, portable)
         if self.outputs == 1:
             prediction = (scores[:, 0] > 0).long()
             radius = (scores[:, 0].abs() - 2 * error) / self.gap_bounds[0]
@@ -102,37 +129,68 @@ class Certifier:
             radius = (gaps / self.gap_bounds[prediction]).masked_fill(is_winner, math.inf).amin(1)
         return scores, prediction, torch.where((radius > 0) & (error >= 0), radius, torch.zeros_like(radius))
 
+    def scores_and_error(self, x: Tensor, portable: bool = False) -> tuple[Tensor, Tensor]:
+        """The computed scores, and for each sample a bound on their distance from those of exact arithmetic.
 
-def _gap_bounds(bounds: list[LayerBound], outputs: int) -> Tensor:
+        The bound is NaN for a sample that is not finite, or that the proof does not cover.
+        """
+        error = _norms(x) * 0 + self._error_offset
+        if self._embedding is not None:
+            error = error.masked_fill(~self._embedding.covers(x), math.nan)
+        for slope, (inputs, x) in zip(self._error_slopes, self.graph.steps(x, portable), strict=True):  # noqa: B007, B020
+            for values in inputs if slope else ():
+                error = error + slope * _norms(values)
+        return x.reshape(x.shape[0], self.outputs), error
+
+
+def _without_softmax(graph: Graph, input_shape: ops.Shape) -> Graph:
+    """A final softmax over the classes keeps their order, and the gaps before it prove more."""
+    if len(graph) > 1 and isinstance(last := graph[-1], ops.softmax.Normalising):
+        shape = graph.shapes(input_shape)[-1]
+        if shape[last.axis(shape) - 1] > 1:
+            return Graph(graph.nodes[:-1], graph.input_shape).eval()
+    return graph
+
+
+def _gap_bounds(bounds: GraphBounds, outputs: int) -> Tensor:
     """The Lipschitz constant of the one score or, for each pair of classes, of their scores' difference."""
-    head = bounds[-1].layer
-    if outputs > 1 and type(head) is nn.Linear and math.prod(bounds[-1].input_shape) == head.in_features:
+    last = len(bounds.graph)
+    while last > 1 and isinstance(bounds.graph[last - 1], ops.Reshaping | ops.Shift):
+        last -= 1
+    head, (body, *_), _ = bounds.graph.nodes[last - 1]
+    if outputs > 1 and isinstance(head, ops.Linear) and head.out_features == outputs:
         distances = torch.cdist(head.weight, head.weight, compute_mode="donot_use_mm_for_euclid_dist")
-        constants = product_bound(bounds[:-1]) * (distances * (1 + head.in_features * EPSILON) + TINY)
+        constants = bounds.up_to(body) * (distances * (1 + head.in_features * EPSILON) + TINY)
     else:
         shape, scale = ((1,), 1.0) if outputs == 1 else ((outputs, outputs), math.sqrt(2))
-        constants = torch.full(shape, scale * product_bound(bounds), dtype=torch.float64, device="cpu")
+        constants = torch.full(
+            shape, scale * bounds.up_to(len(bounds.graph)), dtype=torch.float64, device="cpu"
+        )
     # Enough to round the final subtraction and division down as well.
     return constants * (1 + 16 * EPSILON)
 
 
-def _count_scores(bounds: list[LayerBound]) -> int:
-    if not bounds or sum(size > 1 for size in bounds[-1].output_shape) > 1:
-        raise ValueError("certify needs a network that ends in one score, or in one score for each class")
-    outputs = math.prod(bounds[-1].output_shape)
-    after_last_bias = itertools.takewhile(lambda b: not hasattr(b.layer, "bias"), reversed(bounds))
-    if outputs == 1 and any(type(b.layer) is nn.Sigmoid for b in after_last_bias):
-        raise ValueError("one score decides by its sign, which a final Sigmoid hides; leave the Sigmoid out")
+def _count_scores(bounds: GraphBounds) -> int:
+    if not len(bounds.graph) or sum(size > 1 for size in bounds.shapes[-1]) > 1:
+        raise ops.NotCertifiable("certify needs a network that ends in one score, or in one for each class")
+    outputs = math.prod(bounds.shapes[-1])
+    for operation in reversed(list(bounds.graph)) if outputs == 1 else ():
+        if isinstance(operation, ops.Affine | ops.Shift):
+            break
+        if isinstance(operation, ops.smooth.Sigmoid | ops.smooth.Hardsigmoid | ops.smooth.LogSigmoid):
+            raise ops.NotCertifiable(
+                "One score decides by its sign, which a final Sigmoid hides; leave it out"
+            )
     return outputs
 
 
 def _norms(x: Tensor) -> Tensor:
-    return torch.linalg.vector_norm(x.flatten(1), dim=1)
+    return torch.linalg.vector_norm(x.flatten(1) if x.ndim > 1 else x[:, None], dim=1)
 
 
 def _as_tensor(x: Any) -> Tensor:
     # A list would otherwise be rounded to float32, and the proof would be about another point.
-    x = x.detach() if isinstance(x, Tensor) else torch.tensor(x, dtype=torch.float64)
+    x = x.detach() if isinstance(x, Tensor) else torch.tensor(np.asarray(x, dtype=np.float64))
     if x.ndim < 2 or x.is_complex():
         raise InputError(f"Give a batch of real samples, of shape (N, ...), not {x.dtype} {tuple(x.shape)}.")
     return x

@@ -10,8 +10,6 @@ import torch
 from torch import Tensor
 from torch.export import ExportedProgram
 
-from hkr.export.lowering import LOWERINGS
-
 # Unless it finds this when it is imported, onnxruntime reports its use to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
@@ -26,6 +24,8 @@ METADATA_KEY = "hkr.json"
 class Codec(NamedTuple):
     encode: Callable[[ExportedProgram, Mapping[str, Any]], bytes]
     open: Callable[[bytes], Runner]
+    portable: bool
+    """Whether it needs each operation's portable form."""
 
 
 def _encode_pt2(program: ExportedProgram, metadata: Mapping[str, Any]) -> bytes:
@@ -50,11 +50,9 @@ def _exact_scalar(s: Any, dtype: int = 1, **_: Any) -> Any:
 
 
 def _encode_onnx(program: ExportedProgram, metadata: Mapping[str, Any]) -> bytes:
-    table = torch.export.default_decompositions()
-    table.update(LOWERINGS)
     # The optimiser would drop a product with any constant near 1, such as the bound.
     exported: Any = torch.onnx.export(
-        program.run_decompositions(table),
+        program,
         input_names=[INPUT],
         output_names=OUTPUTS,
         dynamic_shapes=({0: "batch"},),
@@ -77,4 +75,7 @@ def _open_onnx(content: bytes) -> Runner:
     return lambda x: [torch.from_numpy(output) for output in session.run(None, {INPUT: x.numpy()})]
 
 
-FORMATS: dict[str, Codec] = {"onnx": Codec(_encode_onnx, _open_onnx), "pt2": Codec(_encode_pt2, _open_pt2)}
+FORMATS: dict[str, Codec] = {
+    "onnx": Codec(_encode_onnx, _open_onnx, portable=True),
+    "pt2": Codec(_encode_pt2, _open_pt2, portable=False),
+}

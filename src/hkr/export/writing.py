@@ -29,15 +29,26 @@ class ExportMismatch(RuntimeError):
     """The exported graph does not give the run's answers."""
 
 
-class _Graph(nn.Module):
-    def __init__(self, certifier: Certifier) -> None:
+class _Certifying(nn.Module):
+    def __init__(self, certifier: Certifier, portable: bool) -> None:
         super().__init__()
-        self.layers = certifier.layers
-        self.evaluate = certifier.evaluate
+        self.frozen, self.evaluate, self.portable = certifier.graph, certifier.evaluate, portable
 
     def forward(self, input: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        scores, prediction, radius = self.evaluate(input.double())
-        return scores, radius * RADIUS_FACTOR, prediction
+        scores, prediction, radius = self.evaluate(input.double(), self.portable)
+        radius = torch.where(_is_float64(input.double()), radius * RADIUS_FACTOR, torch.zeros_like(radius))
+        return scores, radius, prediction
+
+
+def _is_float64(x: Tensor) -> Tensor:
+    """Whether a sum and a matrix product keep their last bits. Some runtimes lower the precision unasked.
+
+    The test starts from the input, so that it cannot be worked out beforehand at another precision.
+    """
+    bit = 2.0**-50
+    one = x.flatten(1)[:, :1].abs().add(1).minimum(x.new_ones(()))
+    kept = ((one + bit) @ torch.tensor([[1 + bit]], dtype=x.dtype) - one)[:, 0] / bit
+    return (kept > 1.5) & (kept < 2.5)
 
 
 def export_run(run: "Run", path: Path, format: Format) -> None:
@@ -66,7 +77,8 @@ def export_model(
     facts = {"input_shape": certifier.input_shape, "norm": certifier.norm, "lipschitz_bound": certifier.bound}
     with _quiet_exporter():
         batch = ({0: torch.export.Dim.DYNAMIC},)
-        program = torch.export.export(_Graph(certifier).eval(), (probes[:2].clone(),), dynamic_shapes=batch)
+        module = _Certifying(certifier, FORMATS[format].portable).eval()
+        program = torch.export.export(module, (probes[:2].clone(),), dynamic_shapes=batch)
         content = FORMATS[format].encode(program, {**(metadata or {}), **facts})
         _check(FORMATS[format].open(content), certifier, probes)
     with atomic_path(path) as partial:

@@ -9,18 +9,19 @@ from typing import Any, Literal
 from torch import nn
 
 from hkr.errors import InputError
-from hkr.nn.activations import ConstPReLU, FullSort, GroupSort, HalfAbs, MaxMin
+from hkr.nn.activations import ConstPReLU
 from hkr.nn.constraints import BJORCK_STEPS, Constraint
 from hkr.nn.conv import Conv1d, Conv2d, Factor
 from hkr.nn.linear import Linear
-from hkr.nn.pooling import AvgPool2d
+from hkr.ops import FullSort, GroupSort, HalfAbs, MaxMin
+from hkr.ops.base import MAX_VALUES
+from hkr.ops.unit_pooling import AvgPool2d
 
 Activation = Literal["halfabs", "maxmin", "groupsort2", "fullsort", "relu", "prelu"]
 
 MAX_LAYERS = 200
 MAX_WIDTH = 8192
 MAX_WEIGHTS = 100_000_000
-MAX_FEATURES = 1 << 25
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "halfabs": HalfAbs,
@@ -101,10 +102,10 @@ def plan_layers(layers: str, shape: Shape, classes: int) -> Plan:
         after = _output_shape(kind, width, shape)
         weights += width * (math.prod(shape) if kind == "D" else max(shape[0], width) * 9)
         too_wide = width > MAX_WIDTH and len(plan) < len(tokens)
-        if too_wide or weights > MAX_WEIGHTS or math.prod(after) > MAX_FEATURES:
+        if too_wide or weights > MAX_WEIGHTS or math.prod(after) > MAX_VALUES:
             raise InputError(
                 f"model.layers: the network is too large at {token}. The limits are {MAX_WIDTH:,} units a "
-                f"layer, {MAX_FEATURES:,} values a feature map and {MAX_WEIGHTS:,} weights."
+                f"layer, {MAX_VALUES:,} values a feature map and {MAX_WEIGHTS:,} weights."
             )
         plan.append((kind, shape, after))
         shape = after

@@ -7,17 +7,17 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from hkr import ops
 from hkr.nn.constrained import ConstrainedLayer, random_orthogonal
 from hkr.nn.constraints import BJORCK_STEPS, Constraint, MatrixConstraint
 from hkr.nn.conv_factors import strict_factor, tight_factor
 from hkr.nn.orthogonal_kernel import widen
-from hkr.nn.plain import CONV_ARGUMENTS, refuse_stale_padding
 
 Factor = Literal["strict", "tight"]
 
 
 class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[misc]
-    plain_type: type[torch.nn.Module]
+    plain_type: Any
 
     def __init__(
         self,
@@ -82,9 +82,7 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
         return self._conv_forward(input, self.constrained_weight(), self.bias)
 
     def _frozen_copy(self) -> torch.nn.Module:
-        refuse_stale_padding(self)
-        arguments = {name: getattr(self, name) for name in CONV_ARGUMENTS if name != "bias"}
-        return self._copy_into(self.plain_type(**arguments, device="meta"))
+        return self._copy_into(self.plain_type(**self.plain_type.settings(self), device="meta"))
 
     def _as_matrices(self, weight: Tensor) -> Tensor:
         return weight.reshape(self.groups, self.out_channels // self.groups, -1)
@@ -108,7 +106,7 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
 class Conv1d(_Conv, torch.nn.Conv1d):  # type: ignore[misc]
     """`torch.nn.Conv1d` with an operator norm of at most 1. It takes the keywords of `Conv2d`."""
 
-    plain_type = torch.nn.Conv1d
+    plain_type = ops.Conv1d
     frozen_copy = _Conv._frozen_copy
 
 
@@ -121,5 +119,5 @@ class Conv2d(_Conv, torch.nn.Conv2d):  # type: ignore[misc]
     which can leave a norm above 1.
     """
 
-    plain_type = torch.nn.Conv2d
+    plain_type = ops.Conv2d
     frozen_copy = _Conv._frozen_copy

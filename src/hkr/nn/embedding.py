@@ -1,12 +1,7 @@
-"""A first layer that turns the Wasserstein distance between images into an L2 distance.
-
-Scale an image to unit mass p and give pixel i the column Kᵢ. If ‖Kᵢ − Kⱼ‖ ≤ L·d(i, j) within each
-channel, then ‖Kp − Kp′‖ = ‖Σ Πᵢⱼ(Kᵢ − Kⱼ)‖ ≤ L·⟨Π, d⟩ for every plan Π that takes p to p′.
-"""
+"""A trainable first layer that turns the Wasserstein distance between images into an L2 distance."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,38 +9,9 @@ from torch.nn import functional as F
 
 from hkr.errors import InputError
 from hkr.nn.constrained import random_orthogonal
-
-MAX_PIXELS = 128 * 128
-"""In one channel. Verifying the layer takes time quadratic in this number."""
+from hkr.ops.embedding import MassEmbedding, checked_shape, embed
 
 _SHARPNESS = 128
-
-
-class MassEmbedding(nn.Module):
-    """x ↦ K·(x − black) / Σ(x − black) for any matrix K: the frozen form of `WassersteinEmbedding`."""
-
-    def __init__(
-        self, input_shape: Sequence[int], features: int, black: float = 0.0, device: Any = None
-    ) -> None:
-        super().__init__()
-        self.input_shape, self.features, self.black = _checked_shape(input_shape, features), features, black
-        self.weight = nn.Parameter(torch.empty(features, math.prod(input_shape), device=device))
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return _embed(input, self.input_shape, self.black, self.weight)
-
-    def covers(self, input: Tensor) -> Tensor:
-        """Which images are a distribution of mass: none of it negative, and some of it positive."""
-        mass = input.flatten(1) - self.black
-        total = mass.sum(1)
-        return (mass.amin(1) >= 0) & (total > 0) & (total < math.inf)
-
-    def extra_repr(self) -> str:
-        return f"{self.input_shape}, {self.features}, black={self.black}"
 
 
 class WassersteinEmbedding(nn.Module):
@@ -66,7 +32,7 @@ class WassersteinEmbedding(nn.Module):
         frequencies: int = 16,
     ) -> None:
         super().__init__()
-        self.input_shape, self.features = _checked_shape(input_shape, features), features
+        self.input_shape, self.features = checked_shape(input_shape, features), features
         if frequencies < 2 or not -math.inf < bounds[0] < bounds[1]:
             raise InputError(f"frequencies={frequencies} must be at least 2, and bounds={bounds} must rise.")
         self.black = _float32_at_most(bounds[0])
@@ -77,7 +43,7 @@ class WassersteinEmbedding(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         matrix = self._matrix(torch.promote_types(self.weight.dtype, torch.float32))
-        return _embed(input, self.input_shape, self.black, matrix)
+        return embed(input, self.input_shape, self.black, matrix)
 
     def frozen_copy(self) -> nn.Module:
         plain = MassEmbedding(self.input_shape, self.features, self.black, device="meta")
@@ -100,14 +66,6 @@ class WassersteinEmbedding(nn.Module):
         return (columns.flatten(1) / _steepest_slope(columns)).to(self.weight.dtype)
 
 
-def _embed(images: Tensor, shape: tuple[int, ...], black: float, weight: Tensor) -> Tensor:
-    if tuple(images.shape[1:]) != shape:
-        raise InputError(f"The embedding takes images of shape {shape}, not {tuple(images.shape[1:])}.")
-    mass = images.flatten(1) - black
-    total = mass.sum(1, keepdim=True)
-    return F.linear(mass / torch.where(total > 0, total, torch.ones_like(total)), weight)
-
-
 def _cosines(count: int, size: int, like: Tensor) -> tuple[Tensor, Tensor]:
     """The first rows of the orthonormal DCT, and their frequencies in radians a pixel."""
     positions = torch.arange(size, dtype=like.dtype, device=like.device)
@@ -126,17 +84,6 @@ def _steepest_slope(columns: Tensor) -> Tensor:
     logs = (torch.cat([step.square().sum(0).flatten() / length for step, length in steps]) + 1e-30).log()
     soft = (_SHARPNESS * logs).logsumexp(0) / _SHARPNESS
     return ((soft + (logs.max() - soft).detach()) / 2).exp()
-
-
-def _checked_shape(shape: Sequence[int], features: int) -> tuple[int, ...]:
-    if len(shape) != 3 or min(shape) < 1 or not 2 <= shape[1] * shape[2] <= MAX_PIXELS:
-        raise InputError(
-            f"A Wasserstein embedding takes images (C, H, W) of 2 to {MAX_PIXELS:,} pixels, "
-            f"not samples of shape {tuple(shape)}."
-        )
-    if features < 1:
-        raise InputError(f"A Wasserstein embedding needs at least one feature, not {features}.")
-    return tuple(shape)
 
 
 def _float32_at_most(value: float) -> float:

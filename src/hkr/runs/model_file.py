@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from torch import nn
 
 from hkr.data import Preprocessing
 from hkr.errors import InputError
 from hkr.files import atomic_path
-from hkr.nn import freeze, plain
+from hkr.graph import Graph, describe, rebuild
+from hkr.runs import format_1
 from hkr.runs.folder import MODEL, WEIGHTS, read_mapping, write_json
 from hkr.schema import Record, parse
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ModelFile(Record):
@@ -23,15 +23,15 @@ class ModelFile(Record):
     format_version: int
     classes: tuple[str, ...]
     preprocessing: Preprocessing
-    layers: dict[str, Any]
+    graph: dict[str, Any]
 
 
-def save_model(folder: Path, model: nn.Module, classes: Sequence[str], preprocessing: Preprocessing) -> None:
+def save_model(folder: Path, model: Graph, classes: Sequence[str], preprocessing: Preprocessing) -> None:
     description = ModelFile(
         format_version=FORMAT_VERSION,
         classes=tuple(classes),
         preprocessing=preprocessing,
-        layers=plain.describe(model),
+        graph=describe(model),
     )
     with atomic_path(folder / WEIGHTS) as partial:
         partial.write_bytes(safetensors.torch.save(model.state_dict()))
@@ -47,15 +47,16 @@ def refuse_newer_format(folder: Path) -> None:
         )
 
 
-def read_model(folder: Path) -> tuple[nn.Module, ModelFile]:
+def read_model(folder: Path) -> tuple[Graph, ModelFile]:
     content = read_mapping(folder / MODEL)
     try:
+        tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
+        if content.get("format_version") == 1:
+            content, tensors = format_1.migrate(content, tensors)
         description = parse(ModelFile, content)
         if description.format_version != FORMAT_VERSION:
             raise ValueError(f"there is no format version {description.format_version}")
-        model = plain.build(description.layers)
-        model.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()), assign=True)
-        return freeze(model), description
+        return rebuild(description.graph, tensors), description
     except Exception as error:  # Constructors and torch raise all kinds for arguments that make no sense.
         raise invalid_model(folder, error) from None
 

@@ -55,7 +55,7 @@ def load(path: str | os.PathLike[str]) -> Run:
     model, description = read_model(folder)
     try:
         certifier = Certifier(model, description.preprocessing.shape)
-        certifier.layers(torch.zeros(1, *certifier.input_shape, dtype=torch.float64))  # torch's own checks
+        certifier.graph(torch.zeros(1, *certifier.input_shape, dtype=torch.float64))  # torch's own checks
     except Exception as error:
         raise invalid_model(folder, error) from None
     if max(2, certifier.outputs) != len(description.classes):

@@ -1,0 +1,55 @@
+"""Piecewise linear curves of a table's columns."""
+
+import torch
+from torch import Tensor
+
+from hkr.ops.base import Constants, Operation, Shape
+from hkr.ops.norms import EPSILON, TINY
+
+
+class Curves(Operation, stored_as="hkr.Curves"):
+    """(N, C) to (N, M·C): M curves of each column, as sums of R ramps in all.
+
+    Ramp r adds slopes[m, r]·(clamp(x[c], lows[r], highs[r]) − lows[r]) to output m·C + c, for c = columns[r].
+    The ramps come in order and do not overlap within a column, so one of them moves at a time.
+    """
+
+    columns: Tensor
+    lows: Tensor
+    highs: Tensor
+    slopes: Tensor
+    grid: Tensor
+
+    def __init__(self, columns: Tensor, lows: Tensor, highs: Tensor, slopes: Tensor) -> None:
+        super().__init__()
+        if not (slopes.ndim == 2 and columns.shape == lows.shape == highs.shape == slopes.shape[1:]):
+            raise ValueError("Curves takes a column, a low, a high and a column of slopes for each ramp")
+        follows = columns[1:] - columns[:-1]
+        in_order = (follows == 1) | ((follows == 0) & (highs[:-1] <= lows[1:]))
+        if columns[0] != 0 or not in_order.all() or not (lows <= highs).all():
+            raise ValueError("Curves needs ramps for every column, in order and without overlap")
+        for name, tensor in {"columns": columns, "lows": lows, "highs": highs, "slopes": slopes}.items():
+            self.register_buffer(name, tensor.detach())
+        # Lows, highs and slopes by column and ramp, filled up with flat ramps.
+        place = torch.arange(len(columns), device=columns.device) - torch.searchsorted(columns, columns)
+        rows = torch.cat([self.lows[None], self.highs[None], self.slopes])
+        grid = rows.new_zeros(len(rows), int(columns[-1]) + 1, int(place.max()) + 1)
+        grid[:, columns, place] = rows
+        self.register_buffer("grid", grid, persistent=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        grid = self.grid.to(input.dtype)
+        ramps = input.T[:, :, None].maximum(grid[0, :, None]).minimum(grid[1, :, None]) - grid[0, :, None]
+        return ramps.bmm(grid[2:].permute(1, 2, 0)).permute(1, 2, 0).flatten(1)
+
+    def check(self, *before: Shape) -> None:
+        if before[0] != self.grid.shape[1:2]:
+            raise ValueError(f"it takes {self.grid.shape[1]} columns, not samples of shape {before[0]}")
+
+    def constants(self, before: Shape, after: Shape) -> Constants:
+        steepest = self.slopes.norm(dim=0).max().item() * (1 + (len(self.slopes) + 4) * EPSILON) + TINY
+        # |clamp(x) − low| is at most |x| + |low|.
+        ramps = self.grid.shape[2]
+        rounding = (ramps + 4) * EPSILON
+        offset = (self.grid[2:] * self.grid[0]).abs().sum(2).norm().item()
+        return Constants(steepest, rounding * ramps * steepest, rounding * offset)

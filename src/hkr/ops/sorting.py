@@ -1,0 +1,119 @@
+"""Activations that keep the gradient's norm. They act on dimension 1: features or channels."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hkr.ops.base import Constants, Operation, Shape
+
+
+class _Exact(Operation):
+    """It only moves values and changes their signs, so it rounds nothing."""
+
+    def constants(self, before: Shape, after: Shape) -> Constants:
+        return Constants(1.0)
+
+
+class GroupSort(_Exact, stored_as="hkr.GroupSort"):
+    """Sorts each run of `group_size` channels of (N, C, ...), smallest first."""
+
+    arguments = ("group_size",)
+
+    def __init__(self, group_size: int = 2) -> None:
+        super().__init__()
+        if group_size < 1:
+            raise ValueError(f"group_size={group_size} must be at least 1")
+        self.group_size = group_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        groups = input.unflatten(1, (_count_groups("GroupSort", input, self.group_size), self.group_size))
+        if self.group_size == 2:
+            pair = groups.split(1, dim=2)
+            return _order(pair[0], pair[1], 2, False).flatten(1, 2)
+        return groups.sort(dim=2).values.flatten(1, 2)
+
+    def extra_repr(self) -> str:
+        return str(self.group_size)
+
+
+class FullSort(_Exact, stored_as="hkr.FullSort"):
+    """Sorts all channels of (N, C, ...), smallest first."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.sort(dim=1).values
+
+
+class MaxMin(_Exact, stored_as="hkr.MaxMin"):
+    """Pairs the two halves of the channels of (N, C, ...), and returns the maxima followed by the minima."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        halves = input.unflatten(1, (2, _count_groups("MaxMin", input, 2))).unbind(1)
+        return _order(halves[0], halves[1], 1, True)
+
+
+class HalfAbs(_Exact, stored_as="hkr.HalfAbs"):
+    """Takes the absolute value of the second half of the channels of (N, C, ...).
+
+    It is MaxMin in a basis turned by 45°, so between orthogonal layers it gives the same functions,
+    in fewer passes over memory.
+    """
+
+    keeps_places = True
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _half_abs(input)
+
+
+class SignSplit(_Exact, stored_as="hkr.SignSplit"):
+    """relu(x) and relu(−x), stacked as dimension 1. Only one of them moves at a time."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.stack([input, -input], 1).relu()
+
+
+def _needs_gradient(input: Tensor) -> bool:
+    return input.requires_grad and not torch.jit.is_tracing()
+
+
+# torch.fx cannot follow a branch on a tensor, so it is told to keep these three functions whole.
+@torch.fx.wrap
+def _half_abs(input: Tensor) -> Tensor:
+    half = input.shape[1] // 2
+    if not _needs_gradient(input):
+        return torch.cat([input[:, :half], input[:, half:].abs()], dim=1)
+    signs = torch.ones_like(input)
+    signs[:, half:].copysign_(input.detach()[:, half:])
+    return input * signs
+
+
+@torch.fx.wrap
+def _count_groups(layer: str, input: Tensor, size: int) -> int:
+    if not torch.jit.is_tracing() and input.shape[1] % size:
+        raise ValueError(f"{layer} needs a multiple of {size} channels, not {input.shape[1]}")
+    return input.shape[1] // size
+
+
+@torch.fx.wrap
+def _order(a: Tensor, b: Tensor, dim: int, descending: bool) -> Tensor:
+    ordered = _Order.apply(a, b) if _needs_gradient(a) else _Order.forward(a, b)
+    return torch.cat(ordered[::-1] if descending else ordered, dim)
+
+
+class _Order(torch.autograd.Function):
+    """(min, max). At a tie torch would halve the gradient; this passes it on whole."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.minimum(a, b), torch.maximum(a, b)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: Any) -> None:
+        ctx.save_for_backward((inputs[0] - inputs[1]).sign_().relu_())
+
+    @staticmethod
+    def backward(ctx: Any, of_smaller: Tensor, of_larger: Tensor) -> tuple[Tensor, Tensor]:
+        exchanged = (of_larger - of_smaller) * ctx.saved_tensors[0]
+        return of_smaller + exchanged, of_larger - exchanged
