@@ -62,7 +62,8 @@ class InputSpace:
     @classmethod
     def after(cls, preprocessing: Any) -> Self:
         """The space of the inputs that a run's `preprocessing` makes."""
-        return cls(*(preprocessing.bounds or ()), units=preprocessing.units)
+        low, high = preprocessing.bounds or (-math.inf, math.inf)
+        return cls(low, high, preprocessing.units)
 
     @property
     def scale(self) -> Any:

@@ -171,3 +171,19 @@ def test_the_window_grows_so_that_a_large_radius_can_be_spent(attack):
     assert model(attack(model, x, [1], 0.5, window=5, steps=100)) > 0
     assert model(attack(model, x, [1], 0.8, steps=100)) < 0
     assert [window_for(eps) for eps in (0, 0.3, 0.5, 1, 5)] == [5, 5, 9, 11, 27]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_wrapped_and_traced_models():
+    model, x, y = problem(1)
+    squashed = nn.Sequential(model, nn.Sigmoid())
+    for wrapped in (nn.DataParallel(squashed), torch.fx.symbolic_trace(squashed), torch.jit.trace(model, x)):
+        assert attacked(wrapped, x, y, "deepfool").fooled.all()
+    with pytest.raises(InputError, match="Sigmoid"):
+        attacked(torch.jit.trace(squashed, x), x, y, "deepfool")
+
+
+def test_samples_that_the_model_cannot_take_are_named():
+    model, x, y = problem(1)
+    with pytest.raises(InputError, match=r"of shape \(2, 4, 4\)"):
+        attacks.deepfool_attack(model, x[:, :2], y)

@@ -168,6 +168,7 @@ def test_distance_brackets_a_known_shift_and_says_when_it_subsamples(tmp_path, c
     result, text = distance("a.npy", "b.npy")
     assert result["exact"] == pytest.approx(100, rel=0.01) and "subsample of 300 and 300" in text
     assert 99 < result["lower_bound"]["low"] < 100 and "upward" in text and "downward" in text
+    assert result["outside_the_range_of_a"]["mostly_in_b"] == [f"feature {i}" for i in range(4)]
     result, text = distance("few.npy", "same.npy")
     assert result["exact"] == pytest.approx(100) and result["lower_bound"] is None and "all samples" in text
 
@@ -182,19 +183,20 @@ def test_distance_is_exact_beside_a_huge_value_and_counts_its_rows(tmp_path, cap
     assert main(["distance", *sides, "steps=1", f"out={tmp_path / 'out.json'}"]) == 0
     exact = json.loads((tmp_path / "out.json").read_text())["exact"]
     assert exact == pytest.approx(np.abs(np.sort(a) - np.sort(b)).mean(), rel=1e-5)
-    assert capsys.readouterr().out.count("Read 201 ") == 2
+    text = capsys.readouterr().out
+    assert text.count("Read 201 ") == 2 and "alone: 1 of a and 1 of b" in text
 
 
 @pytest.mark.parametrize(("command", "rows"), [("attack", "samples.csv"), ("explain", "explanations.csv")])
 def test_new_input_is_counted_flagged_and_checked(table_run, table, tmp_path, capsys, command, rows):
-    frame = pd.read_csv(table).head(30)
-    frame.loc[:1, "$x_$"] = [9e9, np.nan]
+    frame = pd.read_csv(table).head(30).astype(object)
+    frame.loc[:1, "$x_$"] = [9e9, "4x4"]
     frame.to_csv(tmp_path / "odd.csv", index=False)
-    arguments = [command, f"run={table_run}"]
+    arguments = [command, f"run={table_run}", "skip_unreadable=true"]
     assert main([*arguments, f"input={tmp_path / 'odd.csv'}", f"out={tmp_path / 'odd'}"]) == 0
     assert "Read 30 " in capsys.readouterr().out
     written = read_columns(tmp_path / "odd" / rows)
-    assert "far outside" in written["flags"][0] and "filled in" in written["flags"][1]
+    assert "far outside" in written["flags"][0] and "unreadable" in written["flags"][1]
     assert not any(written["flags"][2:])
     assert all(len(np.load(path)) == 30 for path in (tmp_path / "odd").glob("*.npy"))
     if command == "attack":

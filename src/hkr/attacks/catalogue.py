@@ -123,9 +123,7 @@ def run_attack(model: Classifier, x: Any, y: Any, attack: Attack, bounds: Bounds
         distance = fooling_distance(model, x[rows], labels[rows], attacked, _distance(attack, x, eps, space))
         fooled = ~distance.isnan()
         examples[rows[fooled]], found[rows] = attacked[fooled], distance
-    failed = right & found.isnan() & (attack.name != "deepfool")
-    if failed.any():
-        failed[failed.clone()] = model.has_gradient(x[failed])
+    failed = model.has_gradient(x, among=right & found.isnan() & (attack.name != "deepfool"))
     return AttackResult.of(examples, found, right, failed)
 
 

@@ -29,18 +29,25 @@ class Target:
 
     def __init__(self, model: Classifier, x: Tensor) -> None:
         self.model, self._weight = model, _first_weight(model)
-        probes = x[:_PROBES]
+        self.is_squashed = False
+        if len(x):
+            self._examine(x[:_PROBES])
+
+    def _examine(self, probes: Tensor) -> None:
         with untouched(self), torch.no_grad():
-            self.is_squashed = scores_before_squashing(model, self._cast(probes))[1]
-        if not len(probes):
-            return
+            try:
+                self.is_squashed = scores_before_squashing(self.model, self._cast(probes))[1]
+            except RuntimeError as error:
+                raise InputError(
+                    f"The model fails on {probes.dtype} samples of shape {tuple(probes.shape[1:])}: {error}"
+                ) from error
         scores, gradient = self._gradient(probes)
         if not _is_usable(gradient).any():
             message = (
                 "The model's gradient is zero or not finite, as after rounding its input, so no gradient "
                 "attack can work. A sample that is not fooled has no answer: it is not shown to be robust."
             )
-            warnings.warn(message, NoGradientWarning, stacklevel=4)
+            warnings.warn(message, NoGradientWarning, stacklevel=5)
         if not self.is_squashed:
             with untouched(self), torch.no_grad():
                 refuse_probabilities(self, probes, scores, gradient)
@@ -67,9 +74,12 @@ class Target:
                     ).double()
             return self(x).double()
 
-    def has_gradient(self, x: Tensor) -> Tensor:
-        """For each sample, whether an attack has a direction to start in."""
-        return _is_usable(self._gradient(x)[1])
+    def has_gradient(self, x: Tensor, among: Tensor) -> Tensor:
+        """Which samples of the mask `among` give an attack a direction to start in."""
+        usable = among.clone()
+        if among.any():
+            usable[among] = _is_usable(self._gradient(x[among])[1])
+        return usable
 
     def _gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The scores, and the gradient of the winning class's lead."""

@@ -80,9 +80,7 @@ def judge(model: Classifier, x: Any, y: Any, attacked: Any, distance: Distance =
     labels = checked_labels(y, scores)
     right = as_logits(scores).argmax(dim=1) == labels
     found = fooling_distance(model, x, labels, attacked, distance, among=right)
-    failed = right & found.isnan()
-    if failed.any():
-        failed[failed.clone()] = model.has_gradient(x[failed])
+    failed = model.has_gradient(x, among=right & found.isnan())
     return AttackResult.of(attacked, found, right, failed)
 
 

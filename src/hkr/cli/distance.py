@@ -12,16 +12,18 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor
 
 from hkr.analysis.lower_bound import DUAL_SAMPLE_LIMIT, LEAST_SAMPLES, network_lower_bound
 from hkr.cli.output import output_file
-from hkr.data import ReadOptions, read_pair
+from hkr.data import Preprocessing, ReadOptions, Samples, quantities, read_pair
 from hkr.files import write_text
-from hkr.reports.text import number, round_down, round_up
+from hkr.reports.text import number, printable, round_down, round_up
 from hkr.schema import UserPath
 from hkr.transport.samples import SAMPLE_LIMIT, SubsampleWarning, sample_distance
 
 _VALUES_A_SET = 1 << 25  # held in memory at once
+_LINE = 100  # characters
 
 
 class Config(ReadOptions):
@@ -54,6 +56,7 @@ def run(config: Config) -> None:
         "b": str(config.b),
         "units": preprocessing.units,
         "samples": [len(samples) for samples in sets],
+        "outside_the_range_of_a": _range_check(a, b, preprocessing),
         "exact": exact,
         "exact_samples": [min(len(points), config.samples) for points in (a, b)],
         "lower_bound": bound and dataclasses.asdict(bound),
@@ -62,10 +65,27 @@ def run(config: Config) -> None:
     print(*_summary(result), f"Wrote {out}", sep="\n")
 
 
+def _range_check(a: Tensor, b: Tensor, preprocessing: Preprocessing) -> dict[str, Any]:
+    """Set `b` against the ranges of `a`. Drift is what this command measures, so it stops nothing."""
+    ranged = preprocessing.model_copy(update={"ranges": quantities.fit([a.numpy()], preprocessing)})
+    first, second = (Samples(points.numpy()).compared_with(ranged) for points in (a, b))
+    return {
+        "far_samples": [int(samples.outliers.sum()) for samples in (first, second)],
+        "mostly_in_b": second.findings.mostly_strayed(),
+    }
+
+
 def _summary(result: dict[str, Any]) -> Iterator[str]:
     counts = "{:,} and {:,}".format
     for side, count in zip("ab", result["samples"], strict=True):
         yield f"Read {count:,} samples from {result[side]}."
+    outside = result["outside_the_range_of_a"]
+    if names := outside["mostly_in_b"]:
+        listed = printable(", ".join(names), _LINE)
+        yield f"Mostly outside the range of a in b, as after a change of unit: {listed}."
+    elif any(outside["far_samples"]):
+        far = "{:,} of a and {:,} of b".format(*outside["far_samples"])
+        yield f"Samples far outside the usual range of a, which can decide the distance alone: {far}."
     yield f"Wasserstein-1 distance, in {result['units']}."
     yield ""
     is_whole = result["exact_samples"] == result["samples"]

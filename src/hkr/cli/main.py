@@ -43,6 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"hkr: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 1 if isinstance(error, OSError) and error.errno not in _UNUSABLE_PATH else 2
+    except MemoryError:
+        print("hkr: out of memory. Try a smaller batch, or fewer samples.", file=sys.stderr)
+        return 1
     except (KeyboardInterrupt, _Terminated, SystemExit) as stop:
         # Lightning turns both signals into SystemExit, and SIGTERM into one with the status 0.
         print("hkr: stopped before the end. A training run continues with resume=true.", file=sys.stderr)
