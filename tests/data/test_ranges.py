@@ -67,6 +67,14 @@ def test_wrong_cells_in_training_do_not_blind_the_check():
     assert ranges.usual.outside(x * 1000)[4:].all()
 
 
+def test_swapped_blood_pressures_are_out_of_range_and_a_drifting_sensor_is_not():
+    rng = np.random.default_rng(0)
+    pressures = rng.normal([120, 80], [15, 10], (1000, 2))
+    assert fit_ranges(pressures).usual.outside(pressures[:, ::-1])[:, 1].mean() > 0.5
+    wear = np.linspace(20, 30, 1600)[:, None] + rng.normal(0, 0.05, (1600, 1))
+    assert not fit_ranges(wear[:1000]).usual.outside(wear).any()
+
+
 def test_a_file_of_the_rare_class_alone_is_in_range():
     rng = np.random.default_rng(0)
     rare = rng.normal(15, 1, (120, 1))
@@ -109,7 +117,7 @@ def test_a_tables_flags_name_each_cause_and_column(tmp_path):
         "far outside the training range: height, weight",
         *[""] * 198,
     ]
-    with pytest.raises(InputError, match="Column '(height|weight)'.*So is '(height|weight)'"):
+    with pytest.raises(InputError, match="Column '(height|weight)'.*too: '(height|weight)'"):
         flags(frame.rename(columns={"height": "weight", "weight": "height"}), dataset)
     with pytest.raises(InputError, match="Column 'smokes'"):
         flags(frame.assign(smokes=frame["smokes"].str[0].str.upper()), dataset)

@@ -89,7 +89,7 @@ def _summary(trained: Run, tally: Tally) -> Iterator[str]:
         if tally.ordinary
         else ""
     )
-    yield f"Certified {tally.samples:,} samples.{mean}"
+    yield f"Certified {tally.samples:,} sample{'s' * (tally.samples != 1)}.{mean}"
     if outliers := tally.samples - tally.ordinary:
         yield f"Samples far outside the training range are in no mean radius: {outliers:,}."
     yield f"Radii: {radius_units(trained.metrics)}."

@@ -41,19 +41,22 @@ class Findings:
     def stop_if_out_of_range(self, preprocessing: Preprocessing) -> None:
         if not (names := self.mostly_strayed()):
             return
-        first, others = (
-            names[0],
-            f" So {'is' if len(names) == 2 else 'are'} {some(names[1:])}." * (len(names) > 1),
-        )
-        if isinstance(preprocessing, TablePreprocessing):
-            subject, causes = f"Column '{first}'", "another unit, other spellings or swapped columns"
-        elif len(preprocessing.shape) == 3:
-            subject, causes = f"The images' {first}", "another bit depth or scale, or inverted pixels"
+        name, *others = names
+        if not isinstance(preprocessing, TablePreprocessing):
+            is_image = len(preprocessing.shape) == 3
+            fault = f"The {'images' if is_image else 'samples'}' {name} is outside the training range"
+            causes = "another bit depth or scale, or inverted pixels" if is_image else "another unit or order"
+        elif name in quantities.names(preprocessing):
+            fault, causes = (
+                f"Column '{name}' is outside the training range",
+                "another unit or swapped columns",
+            )
         else:
-            subject, causes = f"The input's {first}", "another unit, scale or order"
+            fault, causes = f"Column '{name}' has an unknown category", "other spellings or swapped columns"
+        also = f" Out of range too: {some(others)}." if others else ""
         raise InputError(
-            f"{subject} is outside the training range in {self.strayed[first]:,} of {self.seen[first]:,} "
-            f"samples.{others} Look for {causes}. To go on all the same, add allow_out_of_range=true."
+            f"{fault} in {self.strayed[name]:,} of {self.seen[name]:,} samples.{also} Look for {causes}. "
+            "To go on all the same, add allow_out_of_range=true."
         )
 
 

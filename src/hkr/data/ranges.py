@@ -11,6 +11,8 @@ from hkr.schema import Record
 GAP_CODE = -99.0
 # With fewer values than this off its median, a quantity shows too little of its spread.
 FEW = 10
+# How far the usual fence lies past the middle 98 % of the values, as a share of their width.
+_MARGIN, _DRIFT_MARGIN = 0.2, 1.0
 _UNBOUNDED = 1e300
 
 
@@ -56,9 +58,10 @@ class Ranges(Record):
 
 
 def fit_ranges(values: np.ndarray, slack: np.ndarray | float = 0.0) -> Ranges:
-    """From training values (N, quantities), with NaN for a gap. No fence is nearer to them than `slack`."""
+    """From training values (N, quantities) in order, NaN for a gap. `slack` moves each fence outwards."""
     columns = [np.sort(column[~np.isnan(column)]) for column in values.T]
-    fences = np.array([_fences(column) for column in columns]).reshape(-1, 2, 3)
+    margins = np.where(_drifts(values), _DRIFT_MARGIN, _MARGIN)
+    fences = np.array(list(map(_fences, columns, margins))).reshape(-1, 2, 3)
     # A pixel that is nearly always dark may take any value that the other pixels take.
     if not np.any(slack):
         sparse = np.array([_is_sparse(column) for column in columns], bool)
@@ -85,20 +88,26 @@ def ranges_from_moments(mean: np.ndarray, scale: np.ndarray) -> Ranges:
     )
 
 
+def _drifts(values: np.ndarray) -> np.ndarray:
+    """Which quantities move in small steps from sample to sample. They may well wander on after training."""
+    filled = np.nan_to_num(values)
+    return np.asarray(np.abs(np.diff(filled, axis=0)).sum(0) < 0.2 * np.abs(filled - filled.mean(0)).sum(0))
+
+
 def _is_sparse(ordered: np.ndarray) -> bool:
     off_median = np.count_nonzero(ordered != ordered[len(ordered) // 2]) if len(ordered) else 0
     return bool(off_median < min(max(FEW, len(ordered) / 100), len(ordered) / 4))
 
 
-def _fences(ordered: np.ndarray) -> list[tuple[float, float, float]]:
+def _fences(ordered: np.ndarray, margin: float) -> list[tuple[float, float, float]]:
     """Low, high and smallest of the far fence, then of the usual one."""
     if not len(ordered):
         return [(-np.inf, np.inf, 0)] * 2
     nonzero = ordered[ordered != 0]
     sizes = np.sort(np.abs(nonzero))
-    (low, high), far_smallest, smallest = _usual_ends(ordered), 0.0, 0.0
+    (low, high), far_smallest, smallest = _usual_ends(ordered, margin), 0.0, 0.0
     if len(sizes) >= FEW:
-        ends = low, high, *_usual_ends(nonzero)  # in a column of mostly zeros, the others set the scale
+        ends = low, high, *_usual_ends(nonzero, margin)  # among mostly zeros, the others set the scale
         low, high, middle = min(ends), max(ends), sizes[len(sizes) // 2]
         far_smallest = np.exp(-_far_end(-np.log(sizes[::-1]))) / 4
         smallest = np.clip(sizes[_trimmed(sizes)] / 2, middle / 100, middle / 8)
@@ -111,10 +120,10 @@ def _trimmed(ordered: np.ndarray) -> int:
     return min(len(ordered) // 100, 5)
 
 
-def _usual_ends(ordered: np.ndarray) -> tuple[float, float]:
+def _usual_ends(ordered: np.ndarray, margin: float) -> tuple[float, float]:
     """The middle 98 % with a margin, stretched towards the extremes, where a rare class may lie."""
     low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
-    least, most = (high - low) * (0.4 + FEW / len(ordered)), 4 * (high - low)
+    least, most = (high - low) * (margin + FEW / len(ordered)), 4 * (high - low)
     below, above = low - ordered[_trimmed(ordered)], ordered[-1 - _trimmed(ordered)] - high
     return low - max(least, min(below, most)), high + max(least, min(above, most))
 

@@ -39,7 +39,9 @@ class Reading(Iterator[Samples]):
 
     def account(self) -> list[str]:
         """Sentences on what has been read so far, and on how much of it is flagged."""
-        lines = [f"Read {self.count:,} samples{self.origin and f' from {self.origin}'}."]
+        lines = [
+            f"Read {self.count:,} sample{'s' * (self.count != 1)}{self.origin and f' from {self.origin}'}."
+        ]
         if flagged := +self.findings.flagged:
             lines.append(f"Flagged: {'; '.join(f'{count:,} {cause}' for cause, count in flagged.items())}.")
         if strayed := self.findings.mostly_strayed():
