@@ -33,12 +33,14 @@ def trained_on(tmp_path):
     return load
 
 
-@pytest.mark.parametrize(("count", "share"), [(15, 0.015), (100, 0.003), (1000, 0.0003)])
+@pytest.mark.parametrize(
+    ("shape", "share"), [((15, 5), 0.05), ((100, 10), 0.02), ((100, 500), 0.02), ((1000, 20), 0.003)]
+)
 @pytest.mark.parametrize("name", DRAWS)
-def test_ordinary_values_are_almost_never_out_of_range(name, count, share):
+def test_ordinary_rows_are_almost_never_out_of_range(name, shape, share):
     rng = np.random.default_rng(0)
-    ranges, new = fit_ranges(DRAWS[name](rng, (count, 100))), DRAWS[name](rng, (1000, 100))
-    assert ranges.far.outside(new).mean() < share
+    ranges, new = fit_ranges(DRAWS[name](rng, shape)), DRAWS[name](rng, (1000, shape[1]))
+    assert ranges.far.outside(new).any(1).mean() < share
     assert ranges.usual.outside(new[:20]).mean(0).max() < 0.5
 
 
@@ -121,6 +123,15 @@ def test_a_tables_flags_name_each_cause_and_column(tmp_path):
         flags(frame.rename(columns={"height": "weight", "weight": "height"}), dataset)
     with pytest.raises(InputError, match="Column 'smokes'"):
         flags(frame.assign(smokes=frame["smokes"].str[0].str.upper()), dataset)
+
+
+def test_a_long_vector_is_measured_as_a_whole(trained_on):
+    x = np.random.default_rng(0).lognormal(0, 1, (120, 5000))
+    dataset = trained_on(x[:60])
+    x[61, 7] = -999
+    assert np.flatnonzero(flags(x[60:], dataset) != "").tolist() == [1]
+    with pytest.raises(InputError, match="The samples' (mean|spread)"):
+        flags(x / 1000, dataset)
 
 
 def test_a_signals_channel_is_named(trained_on):

@@ -10,17 +10,19 @@ from hkr.data.tables.preprocessing import TablePreprocessing
 
 _OF_A_SIGNAL = ("mean", "spread", "lowest value", "highest value")
 _OF_AN_IMAGE = ("brightness", "contrast", "border brightness")
+# A longer vector, such as a spectrum, is measured as a whole, like a signal of one channel.
+_MOST_FEATURES = 4_096
 
 
 def names(preprocessing: Preprocessing) -> list[str]:
     """A table's numeric columns, a vector's features, or a few statistics of each channel."""
     if isinstance(preprocessing, TablePreprocessing):
         return [feature.name for feature in preprocessing.numeric]
-    count, *sides = preprocessing.shape
-    if not sides:
-        return [f"feature {index}" for index in range(count)]
+    if _by_feature(preprocessing):
+        return [f"feature {index}" for index in range(preprocessing.shape[0])]
+    count = preprocessing.shape[0] if len(preprocessing.shape) > 1 else 1
     channels = [f" of channel {index}" for index in range(count)] if count > 1 else [""]
-    statistics = _OF_A_SIGNAL if len(sides) == 1 else _OF_AN_IMAGE
+    statistics = _OF_AN_IMAGE if len(preprocessing.shape) == 3 else _OF_A_SIGNAL
     return [statistic + channel for statistic in statistics for channel in channels]
 
 
@@ -30,8 +32,10 @@ def measure(inputs: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
     if isinstance(preprocessing, TablePreprocessing):
         cells = np.where(preprocessing.observed(inputs), inputs[:, : len(scale)], np.nan)
         return _restored(cells, offset, scale)
-    if inputs.ndim == 2:
+    if _by_feature(preprocessing):
         return _restored(inputs, offset, scale)
+    if inputs.ndim == 2:
+        inputs, offset, scale = _restored(inputs, offset, scale)[:, None], np.zeros(1), np.ones(1)
     flat = inputs.reshape(*inputs.shape[:2], -1)
     if inputs.ndim == 3:
         others = [flat.min(2), flat.max(2)]
@@ -60,10 +64,10 @@ def fit(batches: Iterable[np.ndarray], preprocessing: Preprocessing) -> Ranges:
         open_ended = tuple(feature.name for feature, share in shares if share > 0.2)
         return fit_ranges(measure(inputs, preprocessing)).model_copy(update={"open_ended": open_ended})
     values = np.vstack([measure(batch, preprocessing) for batch in batches])
-    if len(preprocessing.shape) == 1:
+    if _by_feature(preprocessing):
         return fit_ranges(values)
     # A statistic may be the same in every sample. It can still move by as much as a sample's own values do.
-    channels = preprocessing.shape[0]
+    channels = preprocessing.shape[0] if len(preprocessing.shape) > 1 else 1
     spread = np.median(values[:, channels : 2 * channels], axis=0)
     return fit_ranges(values, np.tile(spread, values.shape[1] // channels) / 2)
 
@@ -75,7 +79,7 @@ def from_moments(preprocessing: Preprocessing) -> Ranges | None:
     mean, scale = _units(preprocessing)
     scale = np.where(scale == 1, np.inf, scale)  # the mark of a constant feature, or of no standardising
     if len(preprocessing.shape) == 1:
-        return ranges_from_moments(mean, scale)
+        return ranges_from_moments(mean, scale) if _by_feature(preprocessing) else None
     # Only a channel's mean and spread are known to lie near its moments.
     unknown = len(names(preprocessing)) - 2 * len(mean)
     typical_spread = np.where(np.isinf(scale), 0, scale)
@@ -83,6 +87,11 @@ def from_moments(preprocessing: Preprocessing) -> Ranges | None:
         np.concatenate([mean, typical_spread, np.zeros(unknown)]),
         np.concatenate([scale, scale, np.full(unknown, np.inf)]),
     )
+
+
+def _by_feature(preprocessing: Preprocessing) -> bool:
+    is_short_vector = len(preprocessing.shape) == 1 and preprocessing.shape[0] <= _MOST_FEATURES
+    return is_short_vector or isinstance(preprocessing, TablePreprocessing)
 
 
 def _units(preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray]:

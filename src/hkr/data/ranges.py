@@ -61,7 +61,9 @@ def fit_ranges(values: np.ndarray, slack: np.ndarray | float = 0.0) -> Ranges:
     """From training values (N, quantities) in order, NaN for a gap. `slack` moves each fence outwards."""
     columns = [np.sort(column[~np.isnan(column)]) for column in values.T]
     margins = np.where(_drifts(values), _DRIFT_MARGIN, _MARGIN)
-    fences = np.array(list(map(_fences, columns, margins))).reshape(-1, 2, 3)
+    fences = np.array([_fences(*each, len(columns)) for each in zip(columns, margins, strict=True)]).reshape(
+        -1, 2, 3
+    )
     # A pixel that is nearly always dark may take any value that the other pixels take.
     if not np.any(slack):
         sparse = np.array([_is_sparse(column) for column in columns], bool)
@@ -99,7 +101,7 @@ def _is_sparse(ordered: np.ndarray) -> bool:
     return bool(off_median < min(max(FEW, len(ordered) / 100), len(ordered) / 4))
 
 
-def _fences(ordered: np.ndarray, margin: float) -> list[tuple[float, float, float]]:
+def _fences(ordered: np.ndarray, margin: float, quantities: int) -> list[tuple[float, float, float]]:
     """Low, high and smallest of the far fence, then of the usual one."""
     if not len(ordered):
         return [(-np.inf, np.inf, 0)] * 2
@@ -109,10 +111,13 @@ def _fences(ordered: np.ndarray, margin: float) -> list[tuple[float, float, floa
     if len(sizes) >= FEW:
         ends = low, high, *_usual_ends(nonzero, margin)  # among mostly zeros, the others set the scale
         low, high, middle = min(ends), max(ends), sizes[len(sizes) // 2]
-        far_smallest = np.exp(-_far_end(-np.log(sizes[::-1]))) / 4
+        far_smallest = np.exp(-_far_end(-np.log(sizes[::-1]), quantities)) / 4
         smallest = np.clip(sizes[_trimmed(sizes)] / 2, middle / 100, middle / 8)
         smallest = min(smallest, sizes[len(sizes) // 10] / 2)
-    return [(-_far_end(-ordered[::-1]), _far_end(ordered), far_smallest), (low, high, smallest)]
+    return [
+        (-_far_end(-ordered[::-1], quantities), _far_end(ordered, quantities), far_smallest),
+        (low, high, smallest),
+    ]
 
 
 def _trimmed(ordered: np.ndarray) -> int:
@@ -128,7 +133,7 @@ def _usual_ends(ordered: np.ndarray, margin: float) -> tuple[float, float]:
     return low - max(least, min(below, most)), high + max(least, min(above, most))
 
 
-def _far_end(ordered: np.ndarray) -> float:
+def _far_end(ordered: np.ndarray, quantities: int) -> float:
     """Where the upper tail may reach: the faster it grew in training, the further it goes on."""
     middle = ordered[len(ordered) // 2]
     tail = ordered[ordered > middle] - middle
@@ -139,4 +144,5 @@ def _far_end(ordered: np.ndarray) -> float:
     if len(rest) >= max(3 * FEW, 0.9 * len(tail)) and tail[-1] > 8 * rest[-1]:
         tail = rest
     growth = np.clip(tail[-1] / tail[len(tail) * 4 // 5], 2, 10)
-    return float(middle + tail[-1] * growth * (1 + FEW / len(tail)))
+    # Few samples show little of a tail, and each further quantity is another chance of a false flag.
+    return float(middle + tail[-1] * growth ** (1 + FEW / max(FEW, len(tail))) * (1 + quantities / len(tail)))
