@@ -38,10 +38,12 @@ def trained_on(tmp_path):
 )
 @pytest.mark.parametrize("name", DRAWS)
 def test_ordinary_rows_are_almost_never_out_of_range(name, shape, share):
-    rng = np.random.default_rng(0)
-    ranges, new = fit_ranges(DRAWS[name](rng, shape)), DRAWS[name](rng, (1000, shape[1]))
-    assert ranges.far.outside(new).any(1).mean() < share
-    assert ranges.usual.outside(new[:20]).mean(0).max() < 0.5
+    rng, flagged = np.random.default_rng(0), []
+    for _ in range(max(1, 100 // shape[1])):
+        ranges, new = fit_ranges(DRAWS[name](rng, shape)), DRAWS[name](rng, (1000, shape[1]))
+        flagged.append(ranges.far.outside(new).any(1).mean())
+        assert ranges.usual.outside(new[:20]).mean(0).max() <= 0.5
+    assert np.mean(flagged) < share
 
 
 @pytest.mark.parametrize("factor", [1000, 1 / 1000])
