@@ -187,6 +187,6 @@ def _split_files(folder: Path) -> dict[int, Path]:
 def _ids(table: WholeTable, column: str | None) -> list[str] | None:
     """From the identifier column. Without one, each file's rows count from 0."""
     if len(table.tables) == 1 or column:
-        return row_ids(table.text(column)).tolist() if column else None
+        return np.concatenate(list(map(row_ids, table.parts(column)))).tolist() if column else None
     files = zip(table.tables, table.sizes, strict=True)
     return [f"{Path(each.subject).name}:{row}" for each, size in files for row in range(size)]

@@ -16,7 +16,8 @@ from hkr.data.tables.grid import NUMBER
 # What stands for an empty cell in any column, and in a column of numbers alone.
 EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
 NO_NUMBER = {*EMPTY, "\\n", "n.a.", "none", "missing", "unknown", "?", "-", "--", "\u2013", "\u2014", "."}
-_FIRST_CELLS = 32
+_FIRST_CELLS = 16
+_TO_FLOAT = pc.CastOptions(pa.float64())
 
 
 def _pattern(mark: str) -> re.Pattern[str]:
@@ -85,8 +86,8 @@ class NumberReader:
         if (column := self._cells(chunk, name)).type != pa.string():
             return
         content = bytes(column.buffers()[2] or b"")
-        for cells in (column[:_FIRST_CELLS], column) if b"." in content or b"," in content else ():
-            marked = [cell for cell in cells.unique().to_pylist() if cell and ("." in cell or "," in cell)]
+        for cells in (column[:4], column[:64], column) if b"." in content or b"," in content else ():
+            marked = [cell for cell in cells.to_pylist() if cell and ("." in cell or "," in cell)]
             point, comma = ({c for c in marked if pattern.fullmatch(c)} for pattern in _PATTERNS.values())
             if len(point) != len(comma):
                 self.marks[name] = "point" if len(point) > len(comma) else "comma"
@@ -130,9 +131,7 @@ def _number(cell: str, mark: str) -> float:
 def _cast(column: pa.Array, mark: str) -> Numbers:
     if mark == "comma":
         column = pc.replace_substring(pc.replace_substring(column, ".", "!"), ",", ".")
-    if len(column) > _FIRST_CELLS:
-        column[:_FIRST_CELLS].cast(pa.float64())  # a cast that fails is slow: fail on few cells
-    return Numbers(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    return Numbers(pc.call_function("cast", [column], _TO_FLOAT).to_numpy(zero_copy_only=False))
 
 
 def _parse(column: pa.Array, mark: str, gaps: set[str]) -> Numbers:

@@ -14,7 +14,7 @@ from hkr.data.labels import key, match, some
 from hkr.data.options import ReadOptions
 from hkr.data.preprocessing import ArrayPreprocessing
 from hkr.data.tables.cells import UNRECORDED, Cells
-from hkr.data.tables.chunk import Chunk, Text
+from hkr.data.tables.chunk import Chunk, Text, as_text
 from hkr.data.tables.columns import Columns
 from hkr.data.tables.encode import Encoder
 from hkr.data.tables.numbers import NumberReader
@@ -77,11 +77,7 @@ class NewTable:
         missing = {*self._options.missing, *(features.dialect.missing if features.dialect else ())}
         for chunk in table.chunks():
             columns, faults = self._typed(chunk)
-            ids = (
-                row_ids(Text.of([chunk.columns[id_column]]))
-                if id_column
-                else chunk.start + np.arange(len(chunk))
-            )
+            ids = row_ids(chunk.columns[id_column]) if id_column else chunk.start + np.arange(len(chunk))
             labelled = match(*Text.of([chunk.columns[label]]), classes or ()) if label else None
             yield Rows(self._encoder.inputs(columns, missing), ids, labelled, faults)
         for remark in table.remarks():
@@ -135,8 +131,9 @@ class NewTable:
         faults[wrong] += np.where(faults[wrong] == "", "", ", ").astype(object) + feature.name
 
 
-def row_ids(text: Text) -> np.ndarray:
-    return np.array([value.strip()[:100] for value in text.values], object)[text.which]
+def row_ids(column: pa.Array) -> np.ndarray:
+    cells = pc.utf8_trim_whitespace(as_text(column).fill_null(""))
+    return pc.utf8_slice_codeunits(cells, 0, 100).to_numpy(zero_copy_only=False)
 
 
 def as_columns(given: Part, columns: Sequence[str], label: str | None) -> dict[str, Any]:

@@ -21,6 +21,7 @@ _WHO = (
 _WHO_NAME = re.compile(rf"({_WHO})s?[\W_]*(id|no|nr|nbr|num|number|code|key|name|ref)?\W*|[ps]id")
 _CAMEL_ID = re.compile(r"[a-z](ID|Id)$")
 _TIME_NAME = re.compile(r"(^|[\W_])(timestamp|datetime|date|datum|epoch)($|[\W_])|^(time|ts|day|week|year)$")
+_FRACTION = re.compile(r"(^| )-?\d*[.,]\d*[1-9]\d*($| )")
 _FEWEST_GROUPS = 10
 _FIRST_ROWS = 500
 _ORDERED_STEPS = 0.95
@@ -70,19 +71,17 @@ def _find_groups(table: WholeTable, names: Sequence[str]) -> Column | None:
     found = []
     for name in names:
         who = _WHO_NAME.fullmatch(key(name))
-        if who or ID_NAME.search(key(name)) or _CAMEL_ID.search(name):
-            cells, which = table.text(name)
-            if len(cells) == len(which) or any(
-                "." in cell[-8:] and cell[-1].isdigit() for cell in cells[:20]
-            ):
-                continue
-            groups = _read_groups(table, name)
-            sizes = np.bincount(groups.values[groups.values >= 0])
-            # A column "subject" may hold a few school subjects, and "region id" a few regions.
-            codes = bool(who) and (bool(who and who[2]) or any(map(str.isdigit, "".join(cells[:5]))))
-            enough = len(sizes) >= (_FEWEST_GROUPS if codes else 2 * _FEWEST_GROUPS)
-            if enough and 1 < sizes.max() <= len(table) / 4:
-                found.append((not who, len(sizes), groups))
+        if not (who or ID_NAME.search(key(name)) or _CAMEL_ID.search(name)) or table.never_repeats(name):
+            continue
+        first = " ".join(table.text(name, _FIRST_ROWS).values)
+        if _FRACTION.search(first):
+            continue
+        groups = _read_groups(table, name)
+        sizes = np.bincount(groups.values[groups.values >= 0])
+        # A column "subject" may hold a few school subjects, and "region id" a few regions.
+        coded = who and (who[2] or any(map(str.isdigit, first)))
+        if len(sizes) >= _FEWEST_GROUPS * (1 if coded else 2) and 1 < sizes.max() <= len(table) / 4:
+            found.append((not who, len(sizes), groups))
     return min(found, key=lambda candidate: candidate[:2])[2] if found else None
 
 

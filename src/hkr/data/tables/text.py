@@ -50,7 +50,7 @@ def open_text(path: Path, expected: Collection[str], options: TableOptions, usua
     def batches() -> Iterator[Batch]:
         with opened() as file:
             line = len(list(itertools.islice(file, ends[has_header])))
-            while block := file.read(max(BLOCK_BYTES, 1024 * len(names))) + file.readline():
+            while block := file.read(max(BLOCK_BYTES, 4096 * len(names))) + file.readline():
                 batch, line = _regular(block, line, len(names), dialect) or _irregular(
                     block, file, line, len(names), dialect, path, options.prefix
                 )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from hkr.data import cache
 from hkr.data.options import Dialect
 from hkr.data.tables.cells import Cells
-from hkr.data.tables.chunk import Chunk, Text
+from hkr.data.tables.chunk import Chunk, Text, as_text
 from hkr.data.tables.numbers import NumberReader, Numbers
 from hkr.errors import InputError
 
@@ -25,6 +25,8 @@ class WholeTable:
         self._chunks = [_kept(table) for table in tables]
         self.sizes = [sum(map(len, chunks)) for chunks in self._chunks]
         self._readers: list[NumberReader] = []
+        self._unique: dict[str, bool] = {}
+        self._last_text: tuple[str, int, Text] | None = None  # a column is often asked for twice in a row
 
     def __len__(self) -> int:
         return sum(self.sizes)
@@ -48,12 +50,23 @@ class WholeTable:
 
     def text(self, name: str, rows: int | None = None) -> Text:
         """Of the whole column, or of its first `rows`."""
+        rows = min(rows or len(self), len(self))
+        if self._last_text is None or self._last_text[:2] != (name, rows):
+            self._last_text = name, rows, self._text(name, rows)
+        return self._last_text[2]
+
+    def _text(self, name: str, rows: int) -> Text:
         parts = self.parts(name)
         starts = np.cumsum([0, *map(len, parts)]).tolist()
-        rows = rows or len(self)
         return Text.of(
             [part[: rows - start] for part, start in zip(parts, starts, strict=False) if start < rows]
         )
+
+    def never_repeats(self, name: str) -> bool:
+        if name not in self._unique:
+            cells = pa.chunked_array(list(map(as_text, self.parts(name))))
+            self._unique[name] = len(cells.unique()) == len(self)
+        return self._unique[name]
 
     def expect_numbers(self, names: Sequence[str], units: Mapping[str, str]) -> None:
         """Name the columns that `numbers` will be asked for, which show each other the decimal mark."""
