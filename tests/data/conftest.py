@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -26,3 +27,17 @@ def read_all():
         )
 
     return read
+
+
+@pytest.fixture
+def load_table(tmp_path):
+    """Write a frame, text or bytes, and load the file as a table."""
+
+    def write_and_load(content, name="t.csv", **settings):
+        if isinstance(content, pd.DataFrame):
+            content = content.to_csv(index=False)
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return hkr.data.load({"source": "table", "path": tmp_path / name, "label": "outcome", **settings})
+
+    return write_and_load

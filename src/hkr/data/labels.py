@@ -17,6 +17,7 @@ Case = Literal["keep", "ignore"] | None
 GAPS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
 SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
+_CODE = re.compile(r".{1,2}|((\w)/?\2)+")  # short, or pairs of alleles
 _ANSWERS = {"y", "n", "no", "ja", "si", "ok", "m", "f", "t", "na"}
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -53,7 +54,7 @@ def case_matters(counts: Mapping[str, int], case: Case = None) -> bool:
         common = [name for name in names if counts[name] >= max(3, max(map(counts.__getitem__, names)) / 50)]
         if len(common) > 1 and folded not in _ANSWERS:
             habits = {folded, folded.upper(), folded.title(), folded.capitalize()}
-            codes.append(len(folded) <= 2 or len(set(common) - habits) > 1)
+            codes.append(bool(_CODE.fullmatch(folded)) or len(set(common) - habits) > 1)
     return bool(codes) and all(codes)
 
 
@@ -97,6 +98,16 @@ class Labels:
             (n for n, i in zip(self._counts, indices, strict=True) if spellings[i] > 1), key=key
         )
         return np.array([*indices, -1])[np.concatenate(self._chunks)], tuple(shown[name] for name in order)
+
+
+def refuse_slips(classes: Sequence[str], column: str) -> None:
+    """Refuse two classes such as "well" and "well.", of which one is surely a slip of the hand."""
+    for name in classes:
+        if (bare := name.rstrip(".,;")) != name and key(bare) in map(key, classes):
+            raise InputError(
+                f"The labels '{bare}' and '{name}' differ only in a final mark: correct one, "
+                f"or list '{column}' in data.categorical to keep both."
+            )
 
 
 def distinct(labels: np.ndarray | Sequence[str]) -> tuple[list[str], np.ndarray]:

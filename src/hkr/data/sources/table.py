@@ -1,7 +1,6 @@
 """A user's table, with one column to predict."""
 
 import json
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -9,23 +8,23 @@ from typing import Any, Literal
 import numpy as np
 import pydantic
 
-from hkr.data import cache, limits
-from hkr.data.copies import Copies
-from hkr.data.labels import GAPS, Case, Labels, some
+from hkr.data import cache
+from hkr.data.labels import GAPS, Case, Labels, refuse_slips, some
 from hkr.data.options import TableOptions
 from hkr.data.samples import Dataset, Samples
 from hkr.data.sources.own import SplitSource, refuse_measurement
-from hkr.data.splits import SPLIT_NAMES, TEST, TRAIN, VAL
-from hkr.data.tables.cells import Cells, opener
+from hkr.data.splits import TEST, TRAIN, VAL
+from hkr.data.tables.cells import Cells
 from hkr.data.tables.chunk import Text
 from hkr.data.tables.columns import Columns, Kind, typed_columns
 from hkr.data.tables.encode import Encoder
 from hkr.data.tables.fit import fit_features
 from hkr.data.tables.grid import NUMBER
+from hkr.data.tables.groups import find_copies, find_lookalikes, read_groups
 from hkr.data.tables.leaks import giveaways
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.data.tables.reading import row_ids
-from hkr.data.tables.structure import Structure, find_structure
+from hkr.data.tables.structure import Structure, find_structure, split_files
 from hkr.data.tables.whole import WholeTable
 from hkr.errors import InputError
 from hkr.schema import UserPath
@@ -53,6 +52,10 @@ class Table(SplitSource, TableOptions):
     def first_rules(self) -> bool:
         return self.rules == 1
 
+    @property
+    def _detects(self) -> bool:
+        return self.splitting == "auto" and not self.first_rules
+
     def load(self) -> Dataset:
         files = self._files()
         large = sum(p.stat().st_size for p in files.values() if p.is_file()) > cache.WORTH_KEEPING_BYTES
@@ -67,43 +70,26 @@ class Table(SplitSource, TableOptions):
     def _files(self) -> dict[int, Path]:
         """The file of each split. In a folder, a word in each table's name says which."""
         given = {part: path for part, path in ((VAL, self.val_path), (TEST, self.test_path)) if path}
-        own = _split_files(self.path) if self.path.is_dir() else {TRAIN: self.path}
+        own = split_files(self.path) if self.path.is_dir() else {TRAIN: self.path}
         return dict(sorted((own | given).items()))
 
     def _build(self, files: dict[int, Path]) -> tuple[Iterable[np.ndarray], cache.Extras]:
         tables, label, notes = self._open(files)
         table = WholeTable(list(tables.values()))
         labels, classes, label_notes = self._labels(table, label)
-        first = table.tables[0]
-        forced: dict[str, Kind] = dict.fromkeys(map(first.require, self.numeric), "numeric")
-        forced |= dict.fromkeys(map(first.require, self.categorical), "categorical")
-        others = [name for name in first.names if name != label]
-        shared = [name for name in others if all(each.find(name) for each in table.tables)]
-        keys = (self.split, self.group, self.time)
-        found = find_structure(
-            table,
-            [n for n in shared if n not in forced],
-            labels >= 0,
-            keys,
-            self.splitting == "auto" and self.rules > 1,
-        )
+        others = [name for name in table.tables[0].names if name != label]
+        columns, found = self._columns(table, others, labels >= 0)
         given = np.repeat(list(tables), table.sizes) if len(tables) > 1 else found.given
-        unused = {twin for name in self.ignore for twin in first.namesakes(name)} | (
-            found.names - set(forced)
-        )
-        columns = typed_columns(table, [name for name in others if name not in unused], forced)
-        for kind, column in (("identifiers", found.groups), ("dates", found.times)):
-            if column and column.name in unused:
-                columns.left_out.setdefault(kind, []).append(column.name)
-        for name in columns.values:
-            first.require(name)
-        train, *_ = parts = self._parts(columns, labels, classes, given, found, notes)
-
+        copies = find_copies(columns) if self._detects else None
+        parts, split_notes = self.make_splits(labels, classes, given, found.groups, found.times, copies)
+        train = parts[0]
         features, feature_notes = fit_features(columns, train, **self._feature_settings())
         preprocessing = features.model_copy(
             update={"label": label, "columns": tuple(others), "dialect": table.dialect()}
         )
         names = [feature.name for feature in (*features.numeric, *features.categorical)]
+        for name in names:
+            table.tables[0].require(name)  # refuses a name that two columns have
         if leaks := giveaways(columns, names, labels, train):
             notes.append(
                 f"These columns each give the label alone: {some(leaks)}. If they are known only after "
@@ -114,7 +100,7 @@ class Table(SplitSource, TableOptions):
             "classes": classes,
             "preprocessing": preprocessing.model_dump(),
             "ids": _ids(table, preprocessing.id_column),
-            "notes": [*table.account(), *label_notes, *feature_notes, *notes],
+            "notes": [*table.account(), *label_notes, *feature_notes, *split_notes, *notes],
         }
         extras = dict(zip(("train", "val", "test"), parts, strict=True))
         extras |= {"labels": labels, "facts": np.array(json.dumps(facts).encode())}
@@ -140,27 +126,33 @@ class Table(SplitSource, TableOptions):
             collected.add(*Text.of([part]))
         labels, classes = collected.finish()
         if not as_written:
+            refuse_slips(classes, label)
             refuse_measurement(labels, classes, f"list '{label}' in data.categorical")
         note = f"Case does not count in the labels ({some(collected.merged, 8)}): data.case=keep makes it."
         return labels, classes, [note] * bool(collected.merged)
 
-    def _parts(
-        self,
-        columns: Columns,
-        labels: np.ndarray,
-        classes: tuple[str, ...],
-        given: np.ndarray | None,
-        found: Structure,
-        notes: list[str],
-    ) -> list[np.ndarray]:
-        copies = None
-        if self.splitting == "auto" and not self.first_rules and columns.values:
-            copies, step = Copies(), limits.chunk_rows(len(columns.values))
-            for start in range(0, columns.rows, step):
-                copies.add(columns.matrix(list(columns.values), slice(start, start + step)).T)
-        parts, split_notes = self.make_splits(labels, classes, given, found.groups, found.times, copies)
-        notes += split_notes
-        return parts
+    def _columns(
+        self, table: WholeTable, names: list[str], labelled: np.ndarray
+    ) -> tuple[Columns, Structure]:
+        """The typed columns that may be features, and those that decide the split instead."""
+        first = table.tables[0]
+        forced: dict[str, Kind] = dict.fromkeys(map(first.require, self.numeric), "numeric")
+        forced |= dict.fromkeys(map(first.require, self.categorical), "categorical")
+        free = [name for name in names if name not in forced and all(t.find(name) for t in table.tables)]
+        found = find_structure(table, free, labelled, (self.split, self.group, self.time), self._detects)
+        unused = {twin for name in self.ignore for twin in first.namesakes(name)} | found.names - set(forced)
+        columns = typed_columns(table, [name for name in names if name not in unused], forced)
+        if (
+            self._detects
+            and not (self.group or self.time or found.groups)
+            and (name := find_lookalikes(columns))
+        ):
+            found = found._replace(groups=read_groups(table, name))
+            del columns.values[name], columns.categories[name]
+        for kind, column in (("identifiers", found.groups), ("dates", found.times)):
+            if column and column.name not in forced:
+                columns.left_out.setdefault(kind, []).append(column.name)
+        return columns, found
 
     def _feature_settings(self) -> dict[str, Any]:
         if self.first_rules:
@@ -168,25 +160,11 @@ class Table(SplitSource, TableOptions):
         return {"case": self.case, "max_categories": self.max_categories, "missing": self.missing}
 
 
-def _split_files(folder: Path) -> dict[int, Path]:
-    """A folder's tables by split, as in train.csv and adult_test.csv.gz."""
-    files: dict[int, Path] = {}
-    for path in sorted(folder.iterdir()):
-        parts = {SPLIT_NAMES[word] for word in re.findall("[a-z]+", path.name.lower()) if word in SPLIT_NAMES}
-        if len(parts) != 1 or not opener(path) or path.name.startswith((".", "~$")):
-            continue
-        if (other := files.setdefault(parts.pop(), path)) != path:
-            raise InputError(
-                f"{other} and {path.name} are named for one split: choose with data.path and data.test_path."
-            )
-    if TRAIN not in files:
-        raise InputError(f"{folder} holds no table with 'train' in its name: name the file with data.path.")
-    return files
-
-
 def _ids(table: WholeTable, column: str | None) -> list[str] | None:
-    """From the identifier column. Without one, each file's rows count from 0."""
-    if len(table.tables) == 1 or column:
-        return np.concatenate(list(map(row_ids, table.parts(column)))).tolist() if column else None
-    files = zip(table.tables, table.sizes, strict=True)
-    return [f"{Path(each.subject).name}:{row}" for each, size in files for row in range(size)]
+    """From the identifier column, or else each file's rows count from 0. None stands for that of one file."""
+    ids = np.concatenate(list(map(row_ids, table.parts(column)))).tolist() if column else None
+    if len(table.tables) == 1 or (ids and len(set(ids)) == len(ids)):
+        return ids
+    files = np.repeat([Path(each.subject).name for each in table.tables], table.sizes)
+    rows = ids or [row for size in table.sizes for row in range(size)]
+    return [f"{file}:{row}" for file, row in zip(files, rows, strict=True)]

@@ -1,11 +1,7 @@
 """A table that is read in chunks, with columns found by name and every line accounted for."""
 
-import csv
-import lzma
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +12,12 @@ import pyarrow.compute as pc
 from hkr.data import limits
 from hkr.data.labels import key, some, tidy
 from hkr.data.options import Dialect, TableOptions
-from hkr.data.tables import frames, text, workbook
 from hkr.data.tables.chunk import Chunk
-from hkr.data.tables.encoding import UNPACKERS
-from hkr.data.tables.grid import NUMBER, Grid
+from hkr.data.tables.frames import open_frame
+from hkr.data.tables.opening import open_file, read_errors
 from hkr.errors import InputError, did_you_mean
 
 UNRECORDED = Dialect()  # the dialect of a run of format 1
-
-_OPENERS: dict[str, Any] = dict.fromkeys((".parquet", ".pq"), lambda path, *_: frames.open_parquet(path))
-_OPENERS |= dict.fromkeys((".xlsx", ".xlsm", ".xls"), workbook.open_workbook)
-_OPENERS |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data", ".dat"), text.open_text)
-
-
-def opener(path: Path) -> Any:
-    """The function that opens this kind of file, or None if it is no table."""
-    return text.open_text if path.suffix.lower() in UNPACKERS else _OPENERS.get(path.suffix.lower())
 
 
 class Cells:
@@ -46,8 +32,8 @@ class Cells:
         self.is_file = isinstance(raw, Path)
         self.subject = str(raw) if self.is_file else "The data frame"
         self.options, self.usual = options, usual
-        with self._reading():
-            self.grid = self._open(raw, expected) if self.is_file else frames.open_frame(raw)
+        with read_errors(self.subject, self.options):
+            self.grid = open_file(raw, expected, options, usual) if self.is_file else open_frame(raw)
         by_position = self.grid.dialect.header is False and len(expected) == len(self.grid.header)
         self._name_columns(expected if by_position else self.grid.header)
         self._check_size(self.grid.rows or 0)
@@ -66,10 +52,15 @@ class Cells:
         return (f"{self.subject} ({how})" if how else self.subject) if self.is_file else "a data frame"
 
     def remarks(self) -> list[str]:
-        """Sentences on the lines that were read as no sample."""
-        counts = ", ".join(f"{count:,} {place}" for place, count in self.passed_over.items() if count)
-        headerless = self.grid.dialect.header is False
-        return [f"Lines passed over: {counts}."] * bool(counts) + ["The table has no header."] * headerless
+        """Sentences on the lines that were not plain rows."""
+        remarks = ["The table has no header."] if self.grid.dialect.header is False else []
+        if counts := ", ".join(f"{count:,} {place}" for place, count in self.passed_over.items() if count):
+            remarks.append(f"Lines passed over: {counts}.")
+        if short := self.grid.short_lines:
+            remarks.append(
+                f"Short rows were ended with empty cells: {len(short):,}, from line {short[0]} on."
+            )
+        return remarks
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column name."""
@@ -93,7 +84,7 @@ class Cells:
     def chunks(self) -> Iterator[Chunk]:
         """The rows in order. A file's empty rows and its footer are counted in `passed_over`."""
         last, start = None, 0
-        with self._reading():
+        with read_errors(self.subject, self.options):
             for batch, lines in self.grid.batches():
                 columns = list(map(_plain, batch))
                 self._check_size(int(lines[-1]) - 1)
@@ -109,35 +100,6 @@ class Cells:
         body = last if self.options.first_rules else last.without_footer(self.grid.above is not None)
         self.passed_over["below the data"] += len(last) - len(body)
         yield body
-
-    def _open(self, path: Path, expected: Sequence[str]) -> Grid:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-        if path.is_dir() or not (open_grid := opener(path)):
-            raise InputError(f"{path} is not a table: save it as .csv, .tsv, .parquet or .xlsx.")
-        usual, options = self.usual or Dialect(), self.options
-        headerless = options.model_copy(update={"header": False})
-        if options.header is False or (options.header is None and usual.header is False):
-            return open_grid(path, (), headerless, usual)
-        words = [name for name in expected if not NUMBER.fullmatch(name)]
-        grid = open_grid(path, words, options, usual)
-        cells = [tidy(str(cell)) for cell in grid.header]
-        numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
-        named = {*map(key, words)} & {*map(key, cells)} or len({*expected} & {*cells}) > len(cells) / 2
-        counting = len(numbers) > 1 and cells in (
-            [str(i + first) for i in range(len(cells))] for first in (0, 1)
-        )
-        if options.header or options.first_rules or grid.above is None or named or counting or not numbers:
-            return grid
-        if options.label in map(str, range(len(cells))) and self.usual is None:
-            return open_grid(path, (), headerless, usual)
-        if len(numbers) < len(cells) / 2 or options.label in cells:
-            return grid
-        raise InputError(
-            f"The first row of {path} holds numbers, and none of the expected names. If it is no header, "
-            f"set {options.prefix}header=false: the columns are then 0 to {len(cells) - 1}. "
-            f"Otherwise set {options.prefix}header=true."
-        )
 
     def _name_columns(self, header: Sequence[Any]) -> None:
         """Those without a name become "unnamed 1" and so on, and the second "x" is "x (2)"."""
@@ -157,19 +119,6 @@ class Cells:
     def _check_size(self, rows: int) -> None:
         limits.check(rows, limits.SAMPLES, self.subject, "rows")
         limits.check(rows * len(self.names), limits.TABLE_CELLS, self.subject, "cells")
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError as error:
-            raise InputError(
-                f"{self.subject} is not {getattr(error, 'encoding', 'such')} text: save it as UTF-8, "
-                f"or name its encoding, such as {self.options.prefix}encoding=cp1250."
-            ) from None
-        except (pa.ArrowException, OSError, EOFError, csv.Error, zlib.error, lzma.LZMAError) as error:
-            cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
-            raise InputError(f"{self.subject} cannot be read: {cause}") from None
 
 
 _PLAIN = {pa.string(), pa.float64(), pa.int64()}

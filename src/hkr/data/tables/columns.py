@@ -83,8 +83,16 @@ def typed_columns(
     large = 8 * len(table) * len(names) > KEPT_BYTES
     rows = np.asarray(cache.spool(stream)) if large else [values[0] for values in stream]
     columns.values = dict(zip(kept, rows, strict=True))
-    columns.id_column = next(filter(table.never_repeats, columns.left_out.get("identifiers", ())), None)
+    unique = filter(table.never_repeats, columns.left_out.get("identifiers", ()))
+    columns.id_column = next((name for name in unique if _may_name_samples(table, name)), None)
     return columns
+
+
+def _may_name_samples(table: WholeTable, name: str) -> bool:
+    """A run stores its ids, so remarks, addresses and telephone numbers must not become them by accident."""
+    meant = name == table.tables[0].names[0] or ID_NAME.search(key(name)) or table.options.first_rules
+    personal = "phone" in key(name) or any(re.search(r"[\s@]", cell.strip()) for cell in _sample(table, name))
+    return bool(meant) or not personal
 
 
 def _at_a_glance(table: WholeTable, name: str) -> Kind:
@@ -112,7 +120,10 @@ def _kind(table: WholeTable, name: str, numbers: Numbers | None) -> Kind:
     if ID_NAME.search(key(name)) and (whole or texts):
         return "identifiers"
     if len(found) > NUMERIC_SHARE * (len(found) + texts):
-        serial = whole and (np.ptp(found) + 1 == len(table) >= 20 or _SERIAL_NAME.search(key(name)))
+        serial = whole and (
+            (len(table) >= 20 and np.ptp(found) + 1 in (len(table), max(table.sizes)))
+            or _SERIAL_NAME.search(key(name))
+        )
         return "identifiers" if serial and table.never_repeats(name) else "numeric"
     text = table.text(name, _TEXT_ROWS)
     words = [word for cell in text.values[:: 1 + len(text.values) // 30] if (word := key(cell)) not in EMPTY]

@@ -18,7 +18,7 @@ _CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 850, 874, 932)), "
 _FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,30}[\x80-\xff][A-Za-z\x80-\xff]{0,60}")
 
 
-def open_file(path: Path, mode: str = "rb", **options: Any) -> IO[Any]:
+def open_unpacked(path: Path, mode: str = "rb", **options: Any) -> IO[Any]:
     return UNPACKERS.get(path.suffix.lower(), open)(path, mode, **options)
 
 
@@ -50,7 +50,7 @@ def encoding_of(path: Path, options: TableOptions, usual: Dialect) -> str:
 
 def _not_utf8(path: Path) -> bytes | None:
     """The first block of the file that is not UTF-8."""
-    with open_file(path) as file:
+    with open_unpacked(path) as file:
         if (head := file.peek(200)[:200]).count(0) > len(head) / 5:  # type: ignore[attr-defined]
             return file.read(BLOCK_BYTES)
         while block := file.read(BLOCK_BYTES):

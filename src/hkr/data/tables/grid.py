@@ -23,6 +23,7 @@ class Grid(NamedTuple):
     dialect: Dialect = Dialect()
     above: int | None = None  # lines passed over above the header; None where the format allows none
     rows: int | None = None
+    short_lines: Sequence[int] = ()  # those of the rows read so far that lacked their last cells
 
 
 class Header(NamedTuple):

@@ -2,27 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hkr.data.labels import key, some
-from hkr.data.splits import SPLIT_NAMES, TRAIN, Column
+from hkr.data.labels import key
+from hkr.data.splits import TRAIN, Column, split_named
 from hkr.data.tables.columns import ID_NAME
 from hkr.data.tables.dates import DATE, MONTH, in_order, readings
+from hkr.data.tables.groups import find_groups, read_groups
 from hkr.data.tables.numbers import EMPTY
+from hkr.data.tables.opening import SUFFIXES
 from hkr.data.tables.whole import WholeTable
 from hkr.errors import InputError
 
-_WHO = (
-    "patient|subject|subj|participant|person|individual|customer|client|user|member|student|employee|account"
-    "|household|family|animal|mouse|speaker|driver|player|donor|specimen|case|session|recording|device|machine|mrn"
-)
-_WHO_NAME = re.compile(rf"({_WHO})s?[\W_]*(id|no|nr|nbr|num|number|code|key|name|ref)?\W*|[ps]id")
-_CAMEL_ID = re.compile(r"[a-z](ID|Id)$")
 _TIME_NAME = re.compile(r"(^|[\W_])(timestamp|datetime|date|datum|epoch)($|[\W_])|^(time|ts|day|week|year)$")
-_FRACTION = re.compile(r"(^| )-?\d*[.,]\d*[1-9]\d*($| )")
-_FEWEST_GROUPS = 10
+# The years 2000 to 2040 as a spreadsheet's days, as 20240131, and as Unix seconds and milliseconds.
+_CLOCKS = ((36_526, 51_136), (20_000_101, 20_400_101), (9.4e8, 2.2e9), (9.4e11, 2.2e12))
 _FIRST_ROWS = 500
 _ORDERED_STEPS = 0.95
 
@@ -37,21 +34,44 @@ class Structure(NamedTuple):
 def find_structure(
     table: WholeTable, names: Sequence[str], labelled: np.ndarray, keys: Sequence[str | None], detect: bool
 ) -> Structure:
-    """`keys` name the split, group and time columns. With `detect`, a None is sought among `names`."""
+    """`keys` name the split, group and time columns, or say "none".
+
+    One that is None is sought among `names`, but a group or a time only with `detect`.
+    """
     split, group, time = (k and k.lower() != "none" and table.tables[0].require(k) for k in keys)
-    names = [name for name in names if detect and name not in (split, group, time)]
-    split = _find_splits(table, names) if split is None else split
-    groups = _read_groups(table, group) if group else _find_groups(table, names) if group is None else None
-    times = _read_times(table, time) if time else _find_times(table, names) if time is None else None
-    used = {name for name in (split, groups and groups.name, times and times.name) if name}
-    return Structure(_read_splits(table, split, labelled) if split else None, groups, times, used)
+    names = [name for name in names if name not in (split, group, time)]
+    marks = split or (None if table.options.first_rules else _find_splits(table, names))
+    names = names if detect else []
+    groups = read_groups(table, group) if group else find_groups(table, names) if group is None else None
+    times = (
+        _read_times(table, time) if time else None if time is False or groups else _find_times(table, names)
+    )
+    used = {name for name in (marks, groups and groups.name, times and times.name) if name}
+    given = _read_splits(table, marks, labelled) if marks and split is not False else None
+    return Structure(given, groups, times, used)
+
+
+def split_files(folder: Path) -> dict[int, Path]:
+    """A folder's tables by split, as in train.csv and adult_test.csv.gz."""
+    files: dict[int, Path] = {}
+    for path in sorted(folder.iterdir()):
+        part = split_named(path.name)
+        if part is None or path.suffix.lower() not in SUFFIXES or path.name.startswith((".", "~$")):
+            continue
+        if (other := files.setdefault(part, path)) != path:
+            raise InputError(
+                f"{other} and {path.name} are named for one split: choose with data.path and data.test_path."
+            )
+    if TRAIN not in files:
+        raise InputError(f"{folder} holds no table with 'train' in its name: name the file with data.path.")
+    return files
 
 
 def _find_splits(table: WholeTable, names: Sequence[str]) -> str | None:
     """A column that holds only words such as train and test."""
     for name in names:
-        if key(_first_cell(table, name)) in SPLIT_NAMES:
-            parts = {SPLIT_NAMES.get(key(cell)) for cell in table.text(name).values if cell.strip()}
+        if len(first := _first_cell(table, name)) < 20 and split_named(first) is not None:
+            parts = {split_named(cell) for cell in table.text(name).values if cell.strip()}
             if None not in parts and TRAIN in parts and len(parts) > 1:
                 return name
     return None
@@ -59,51 +79,33 @@ def _find_splits(table: WholeTable, names: Sequence[str]) -> str | None:
 
 def _read_splits(table: WholeTable, name: str, labelled: np.ndarray) -> np.ndarray:
     cells, which = table.text(name)
-    parts = np.array([SPLIT_NAMES.get(key(cell), -1) for cell in cells])[which]
+    parts = np.array([-1 if part is None else part for part in map(split_named, cells)])[which]
     if (unknown := (parts < 0) & labelled).any():
-        advice = f"names no split: write one of {some(list(SPLIT_NAMES), 9)}, or set data.split=none."
+        advice = "names no split: write train, val or test, or set data.split=none."
         raise table.fault(int(unknown.argmax()), name, advice)
     return parts
-
-
-def _find_groups(table: WholeTable, names: Sequence[str]) -> Column | None:
-    """An identifier that repeats. Of several: a person's, and then that with the fewest groups."""
-    found = []
-    for name in names:
-        who = _WHO_NAME.fullmatch(key(name))
-        if not (who or ID_NAME.search(key(name)) or _CAMEL_ID.search(name)) or table.never_repeats(name):
-            continue
-        first = " ".join(table.text(name, _FIRST_ROWS).values)
-        if _FRACTION.search(first):
-            continue
-        groups = _read_groups(table, name)
-        sizes = np.bincount(groups.values[groups.values >= 0])
-        # A column "subject" may hold a few school subjects, and "region id" a few regions.
-        coded = who and (who[2] or any(map(str.isdigit, first)))
-        if len(sizes) >= _FEWEST_GROUPS * (1 if coded else 2) and 1 < sizes.max() <= len(table) / 4:
-            found.append((not who, len(sizes), groups))
-    return min(found, key=lambda candidate: candidate[:2])[2] if found else None
-
-
-def _read_groups(table: WholeTable, name: str) -> Column:
-    cells, which = table.text(name)
-    codes = dict.fromkeys(EMPTY, -1)
-    return Column(
-        name, np.array([codes.setdefault(key(cell), len(codes) - len(EMPTY)) for cell in cells])[which]
-    )
 
 
 def _find_times(table: WholeTable, names: Sequence[str]) -> Column | None:
     """The first column of dates in whose order the rows stand."""
     for name in names:
         first = key(_first_cell(table, name))
-        if DATE.fullmatch(first) or MONTH.fullmatch(first) or _TIME_NAME.search(key(name)):
-            start = readings(table.text(name, _FIRST_ROWS))
-            if start and not all(0 < in_order(times) < 0.8 for times in start):
-                times = max(readings(table.text(name)), key=in_order, default=None)
-                if times is not None and in_order(times) >= _ORDERED_STEPS:
-                    return Column(name, times)
+        named = DATE.fullmatch(first) or MONTH.fullmatch(first) or _TIME_NAME.search(key(name))
+        if not named and not (first.replace(".", "", 1).isdecimal() and _is_clock(np.array([float(first)]))):
+            continue
+        if any(not 0 < in_order(times) < 0.8 for times in readings(table.text(name, _FIRST_ROWS))):
+            times = max(readings(table.text(name)), key=in_order, default=np.empty(0))
+            if in_order(times) >= _ORDERED_STEPS and (
+                named or (_is_clock(times) and not ID_NAME.search(key(name)))
+            ):
+                return Column(name, times)
     return None
+
+
+def _is_clock(numbers: np.ndarray) -> bool:
+    """Whether they could be dates."""
+    low, high = np.nanmin(numbers), np.nanmax(numbers)
+    return any(start <= low and high <= end for start, end in _CLOCKS)
 
 
 def _read_times(table: WholeTable, name: str) -> Column:
@@ -119,5 +121,5 @@ def _read_times(table: WholeTable, name: str) -> Column:
 
 
 def _first_cell(table: WholeTable, name: str) -> str:
-    cells = table.parts(name)[0][:10].to_pylist()
-    return next((cell for cell in cells if isinstance(cell, str) and key(cell) not in EMPTY), "")
+    cells = (str(cell.as_py()) for cell in table.parts(name)[0][:10] if cell.is_valid)
+    return next((cell for cell in cells if key(cell) not in EMPTY), "")

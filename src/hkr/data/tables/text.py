@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+from array import array
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -13,11 +14,12 @@ from pyarrow import csv as arrow_csv
 
 from hkr.data.labels import GAPS
 from hkr.data.options import Dialect, TableOptions
-from hkr.data.tables.encoding import BLOCK_BYTES, encoding_of, open_file
+from hkr.data.tables.encoding import BLOCK_BYTES, encoding_of, open_unpacked
 from hkr.data.tables.grid import NUMBER, ROWS_SEARCHED, Batch, Grid, find_header, header_cells
 from hkr.errors import InputError
 
 SEPARATORS = "\t;|, "  # on a tie the first wins, since a comma may be a decimal mark
+BYTES_A_COLUMN = 4096  # at least, in a block: Arrow spends time on each column of each block
 
 
 def open_text(path: Path, expected: Collection[str], options: TableOptions, usual: Dialect) -> Grid:
@@ -26,7 +28,9 @@ def open_text(path: Path, expected: Collection[str], options: TableOptions, usua
     csv.field_size_limit(max(csv.field_size_limit(), 4 * BLOCK_BYTES))
 
     def opened() -> IO[str]:
-        return open_file(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+        return open_unpacked(
+            path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=""
+        )
 
     with opened() as file:
         top = list(itertools.islice(file, ROWS_SEARCHED))
@@ -46,17 +50,18 @@ def open_text(path: Path, expected: Collection[str], options: TableOptions, usua
     names, has_header = header_cells(rows[0], options.header)
     if has_header and _has_row_names(names, [row for row in rows[1:] if len(row) > 1]):
         names.insert(0, "")
+    short_lines = array("q")
 
     def batches() -> Iterator[Batch]:
         with opened() as file:
             line = len(list(itertools.islice(file, ends[has_header])))
-            while block := file.read(max(BLOCK_BYTES, 4096 * len(names))) + file.readline():
+            while block := file.read(max(BLOCK_BYTES, BYTES_A_COLUMN * len(names))) + file.readline():
                 batch, line = _regular(block, line, len(names), dialect) or _irregular(
-                    block, file, line, len(names), dialect, path, options.prefix
+                    block, file, line, len(names), dialect, path, options.prefix, short_lines
                 )
                 yield batch
 
-    return Grid(names, batches, dialect.model_copy(update={"header": has_header}), above=ends[0])
+    return Grid(names, batches, dialect.model_copy(update={"header": has_header}), ends[0], None, short_lines)
 
 
 def _reader(lines: Iterable[str], dialect: Dialect) -> Any:
@@ -105,7 +110,7 @@ def _regular(block: str, line: int, width: int, dialect: Dialect) -> tuple[Batch
 
 
 def _irregular(
-    block: str, rest: IO[str], line: int, width: int, dialect: Dialect, path: Path, prefix: str
+    block: str, rest: IO[str], line: int, width: int, dialect: Dialect, path: Path, prefix: str, short: array
 ) -> tuple[Batch, int]:
     """Likewise for any block. Short rows get empty cells, and a quoted cell may run on into the `rest`."""
     own = io.StringIO(block, newline="").readlines()
@@ -126,6 +131,8 @@ def _irregular(
             raise InputError(
                 f"{path}, line {start}: the row has {len(row)} cells, and the table {width} columns."
             )
+        if 1 < len(row) < width and any(row):
+            short.append(start)
         rows.append(row if len(row) == width else [*row, *[""] * width][:width])
     columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*rows, strict=True)]
     return (columns, np.array(starts)), line + reader.line_num

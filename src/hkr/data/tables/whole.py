@@ -63,9 +63,11 @@ class WholeTable:
         )
 
     def never_repeats(self, name: str) -> bool:
+        """Within each table: the rows of a training and a test file may both count from 1."""
         if name not in self._unique:
-            cells = pa.chunked_array(list(map(as_text, self.parts(name))))
-            self._unique[name] = len(cells.unique()) == len(self)
+            parts = iter(map(as_text, self.parts(name)))
+            columns = (pa.chunked_array([next(parts) for _ in chunks]) for chunks in self._chunks)
+            self._unique[name] = all(len(cells.unique()) == len(cells) for cells in columns)
         return self._unique[name]
 
     def expect_numbers(self, names: Sequence[str], units: Mapping[str, str]) -> None:

@@ -1,0 +1,88 @@
+"""Rows that belong together: those of one patient, say, and copies."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from hkr.data import limits
+from hkr.data.copies import Copies
+from hkr.data.labels import key
+from hkr.data.splits import Column
+from hkr.data.tables.columns import ID_NAME, Columns
+from hkr.data.tables.numbers import EMPTY
+from hkr.data.tables.whole import WholeTable
+
+_WHO = (
+    "patient|pat|subject|subj|participant|proband|person|individual|customer|client|user|member|student|employee"
+    "|account|household|family|animal|mouse|speaker|driver|player|donor|specimen|case|session|recording|mrn"
+)
+_WHO_NAME = re.compile(rf"({_WHO})[\W_]*(id|no|nr|nbr|num|number|code|key|name|ref)?\W*|[ps]id")
+_CAMEL_ID = re.compile(r"[a-z](ID|Id)$")
+_FRACTION = re.compile(r"(^| )-?\d*[.,]\d*[1-9]\d*($| )")
+_FEWEST_GROUPS = 10
+_COLUMNS_COMPARED = 20
+
+
+def read_groups(table: WholeTable, name: str) -> Column:
+    """A number for each value, and -1 for an empty cell."""
+    cells, which = table.text(name)
+    codes = dict.fromkeys(EMPTY, -1)
+    numbers = [codes.setdefault(key(cell), len(codes) - len(EMPTY)) for cell in cells]
+    return Column(name, np.array(numbers)[which])
+
+
+def find_groups(table: WholeTable, names: Sequence[str]) -> Column | None:
+    """A column that is named as an identifier, and repeats. Of several: a person's, then the coarsest."""
+    found = []
+    for name in names:
+        who, named_id = _WHO_NAME.fullmatch(key(name)), ID_NAME.search(key(name)) or _CAMEL_ID.search(name)
+        if not (who or named_id) or table.never_repeats(name):
+            continue
+        if _FRACTION.search(first := " ".join(table.text(name, 100).values)):
+            continue
+        groups = read_groups(table, name)
+        sizes = np.bincount(groups.values[groups.values >= 0])
+        # "subject" may hold a few school subjects, "region id" a few regions, and "account" a balance.
+        coded = who and (who[2] or any(map(str.isdigit, first)))
+        many = len(sizes) >= _FEWEST_GROUPS * (1 if coded else 2)
+        if (
+            many
+            and 1 < sizes.max() <= len(table) / 4
+            and (named_id or (who and who[2]) or sizes.mean() >= 1.5)
+        ):
+            found.append((not who, len(sizes), groups))
+    return min(found, key=lambda candidate: candidate[:2])[2] if found else None
+
+
+def find_lookalikes(columns: Columns) -> str | None:
+    """A text column, whatever its name, whose many small groups are each alike in most numeric columns."""
+    numeric = [name for name in columns.values if name not in columns.categories][:_COLUMNS_COMPARED]
+    for name, cells in columns.categories.items():
+        small = len(cells) >= 2 * _FEWEST_GROUPS and 1.5 <= columns.rows / len(cells) <= 100
+        if small and len(numeric) > 1 and name not in columns.forced:
+            which = columns.values[name].astype(np.intp)
+            alike = [_share_within(columns.values[other], which) < 0.5 for other in numeric]
+            if np.bincount(which).max() <= columns.rows / 10 and sum(alike) > len(alike) / 2:
+                return name
+    return None
+
+
+def _share_within(values: np.ndarray, groups: np.ndarray) -> float:
+    """The variance within the groups as a share of the whole, both without bias."""
+    values, groups = values[~np.isnan(values)], groups[~np.isnan(values)]
+    sizes = np.bincount(groups)
+    freedom = len(values) - np.count_nonzero(sizes)
+    if not freedom or not (variance := values.var(ddof=1)):
+        return 1.0
+    means = np.bincount(groups, values) / np.maximum(sizes, 1)
+    return float(np.square(values - means[groups]).sum() / freedom / variance)
+
+
+def find_copies(columns: Columns) -> Copies | None:
+    """Of the rows' features. Free text is none, and would hide them."""
+    names = [name for name in columns.values if len(columns.categories.get(name, ())) <= columns.rows / 2]
+    copies, step = Copies(), limits.chunk_rows(len(names))
+    for start in range(0, columns.rows if names else 0, step):
+        copies.add(columns.matrix(names, slice(start, start + step)).T)
+    return copies if names else None
