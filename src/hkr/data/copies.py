@@ -1,6 +1,6 @@
 """Finding samples that are copies of each other, as opposed to equal by chance."""
 
-import hashlib
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,10 +14,9 @@ class Copies:
     """Give `add` every sample in order, a chunk of numbers (n, ...) at a time, then ask for `sets`."""
 
     def __init__(self) -> None:
-        self._digests = bytearray()
-        self._kept: list[
-            np.ndarray
-        ] = []  # an even sample, which shows how often each column's values coincide
+        self._digests: list[np.ndarray] = []
+        # An even sample, which shows how often each column's values coincide.
+        self._kept: list[np.ndarray] = []
         self._stride = 1
 
     @classmethod
@@ -28,8 +27,8 @@ class Copies:
         return copies
 
     def add(self, chunk: np.ndarray) -> None:
-        rows = np.ascontiguousarray(chunk.reshape(len(chunk), np.prod(chunk.shape[1:], dtype=int)))
-        self._digests += b"".join([hashlib.sha256(row).digest()[:8] for row in rows])
+        rows = chunk.reshape(len(chunk), math.prod(chunk.shape[1:]))
+        self._digests.append(_digests(rows))
         if rows.shape[1] <= _WIDEST_BY_CHANCE:
             self._kept.append(rows[:: self._stride].copy())
             if sum(part.size for part in self._kept) > _KEPT_VALUES:
@@ -37,10 +36,12 @@ class Copies:
 
     def sets(self) -> np.ndarray | None:
         """A number for each sample that its copies share, -1 without any. None if no sample is a copy."""
-        digests = np.frombuffer(bytes(self._digests), "<u8")
+        digests = np.concatenate(self._digests)
+        if np.diff(np.sort(digests)).all():
+            return None
         _, which, sizes = np.unique(digests, return_inverse=True, return_counts=True)
         repeats = len(digests) - len(sizes)
-        if not repeats or repeats <= 2 * (chance := self._repeats_by_chance(len(digests))) + 3 * chance**0.5:
+        if repeats <= 2 * (chance := self._repeats_by_chance(len(digests))) + 3 * chance**0.5:
             return None
         # One pattern that fills much of the data, such as all zeros, is a common case and will come again.
         copied = (sizes > 1) & (sizes <= max(len(digests) / 20, 10 * np.median(sizes)))
@@ -57,3 +58,14 @@ class Copies:
             if match * count**2 < 1e-3:
                 return 0
         return float(count + np.expm1(-count * match) / match)
+
+
+def _digests(rows: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row. A collision would only keep two samples in one split."""
+    if rows.itemsize != 8:
+        octets = np.ascontiguousarray(rows).view(np.uint8)
+        rows = np.pad(octets, ((0, 0), (0, -octets.shape[1] % 8)))
+    words = rows.view(np.uint64)
+    odd_factors = np.random.default_rng(0).integers(2**63, size=words.shape[1], dtype=np.uint64) * 2 + 1
+    # A product carries bits upwards only, and round numbers differ in their highest bits alone.
+    return np.asarray((words ^ (words >> 32) ^ (words >> 48)) @ odd_factors)

@@ -128,7 +128,7 @@ def _trimmed(ordered: np.ndarray) -> int:
 def _usual_ends(ordered: np.ndarray, margin: float) -> tuple[float, float]:
     """The middle 98 % with a margin, stretched towards the extremes, where a rare class may lie."""
     low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
-    least, most = (high - low) * (margin + FEW / len(ordered)), 4 * (high - low)
+    least, most = (high - low) * (margin + 2 * FEW / len(ordered)), 4 * (high - low)
     below, above = low - ordered[_trimmed(ordered)], ordered[-1 - _trimmed(ordered)] - high
     return low - max(least, min(below, most)), high + max(least, min(above, most))
 

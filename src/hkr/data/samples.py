@@ -179,7 +179,9 @@ class Dataset:
                 raise InputError(f"The {name} split is empty: the data has too few samples a class.")
             if split.labels is None or split.labels.min() < 0 or split.labels.max() >= len(self.classes):
                 raise InputError(f"The {name} split needs labels from 0 to {len(self.classes) - 1}.")
-        for index in np.setdiff1d(np.arange(len(self.classes)), np.asarray(self.train.labels)):
+        for index in np.flatnonzero(
+            np.bincount(np.asarray(self.train.labels), minlength=len(self.classes)) == 0
+        ):
             raise InputError(f"The class '{self.classes[index]}' has no training sample.")
         if self.preprocessing.ranges is None:
             object.__setattr__(self, "preprocessing", self._with_ranges())

@@ -80,7 +80,8 @@ def split(
         elif units is not None:
             held = _whole_units(ties, labels[pool], fraction, seed)
         else:
-            held = np.isin(ties, hold_out(labels[pool], math.ceil(len(pool) * fraction), seed)[1])
+            held = np.zeros(len(pool), bool)
+            held[hold_out(labels[pool], math.ceil(len(pool) * fraction), seed)[1]] = True
         if way_out and (held.all() or not held.any()):
             raise InputError(f"There are too few different samples to split them {method}. {way_out}")
         return pool[~held], pool[held]
@@ -90,7 +91,8 @@ def split(
     if not len(val):
         train, val = cut(train, val_fraction, every_class=True)
     for title, part in zip(_TITLES, (train, val, test), strict=True):
-        if absent := [classes[index] for index in np.setdiff1d(np.arange(len(classes)), labels[part])]:
+        sizes = np.bincount(labels[part], minlength=len(classes))
+        if absent := [name for name, size in zip(classes, sizes, strict=True) if not size]:
             if part is train:
                 raise InputError(
                     f"{how}, which leaves no training sample of {some(absent)}. {way_out}".strip()
@@ -98,8 +100,8 @@ def split(
             notes.append(f"These classes have no {title} sample: {some(absent)}.")
     if unlabelled := int((labels < 0).sum()):
         notes.append(f"Samples without a label were left out: {unlabelled:,} in all.")
-    sizes = f"{len(train):,} for training, {len(val):,} for validation and {len(test):,} for the test"
-    return [train, val, test], [f"{how}: {sizes}.", *notes]
+    counts = f"{len(train):,} for training, {len(val):,} for validation and {len(test):,} for the test"
+    return [train, val, test], [f"{how}: {counts}.", *notes]
 
 
 def _method(groups: Column | None, times: Column | None, copies: np.ndarray | None) -> tuple[str, str]:
@@ -183,7 +185,8 @@ def hold_out(labels: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.
     quotas[np.argsort(quotas - shares, kind="stable")[: count - quotas.sum()]] += 1
     quotas = np.minimum(np.maximum(quotas, 1), sizes - 1)
     # Drawn by position, so renaming or reordering the classes leaves the split as it is.
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
+    order = np.random.default_rng(seed).random(len(labels)).argsort()
+    order = order[labels[order].astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")]
     rank_in_class = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[labels[order]]
     held = np.zeros(len(labels), bool)
     held[order] = rank_in_class < quotas[labels[order]]
