@@ -176,3 +176,18 @@ def test_twelve_bit_images_among_eight_bit_ones_are_refused(tmp_path):
     Image.fromarray(GREY * np.uint16(16)).save(tmp_path / "0/deep.png")
     with pytest.raises(InputError, match="deep.png has 12 or fewer"):
         load(tmp_path)
+
+
+def test_five_subfolders_a_class_are_groups(tmp_path):
+    for index in range(20):
+        (folder := tmp_path / "ab"[index % 2] / f"patient{index % 10}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.roll(GREY, index)).save(folder / f"{index}.png")
+    assert "by the groups in 'subfolder'" in load(tmp_path).notes[1]
+    assert "at random" in load(tmp_path, group="none").notes[1]
+
+
+def test_a_class_called_train_inside_split_folders(tmp_path, read_all):
+    fill(tmp_path, ["train/car", "train/train", "test/car", "test/train"])
+    data = load(tmp_path)
+    _, ids, labels = read_all(tmp_path, data.preprocessing, data.classes)
+    assert data.classes == ("car", "train") and labels == [name.split("/")[1] for name in ids]
