@@ -64,7 +64,7 @@ class GraphBounds:
             if place not in weights:
                 continue
             # The factor outweighs the few roundings in a rule's last steps and in each step of this pass.
-            own = weights.pop(place) * (1 + 16 * EPSILON) + _UNDERFLOW
+            own = weights.pop(place) * (1 + 256 * EPSILON) + _UNDERFLOW
             gains[place] = math.sqrt(own.max()) + TINY
             if not math.isfinite(gains[place]):
                 raise NotCertifiable("The network has no finite bound")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from torch import nn
 
@@ -42,7 +43,7 @@ class BoundReport(Sequence[OperationBound]):
     def __len__(self) -> int:
         return len(self.operations)
 
-    def __getitem__(self, index):  # type: ignore[no-untyped-def]
+    def __getitem__(self, index: Any) -> Any:
         return self.operations[index]
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from hkr.graph.calls import HANDLERS, TAKE_SQUARES
+from hkr.graph.calls import HANDLERS
 from hkr.graph.calls.moves import MOVES, move
 from hkr.graph.draft import Draft
 from hkr.graph.memory import Memory
@@ -87,9 +87,9 @@ class _Tracer(TorchFunctionMode):
         outputs = (
             [args[0]] if name == "setitem" else [t for t in tree_leaves(result) if isinstance(t, Tensor)]
         )
-        if name in _DESCRIPTIONS and not (outputs and name in HANDLERS):
+        if name in _DESCRIPTIONS and not (outputs and (name, Selection) in HANDLERS):
             # Only the shape of a result without a bound can depend on values.
-            self.escape = self.escape or next((v.refusal for v in traced if isinstance(v, Unbounded)), "")
+            self.escape = self.escape or next((v.refusal for v in traced if type(v) is Unbounded), "")
         elif outputs:
             self._bind(outputs, meaning, call)
         else:
@@ -97,10 +97,13 @@ class _Tracer(TorchFunctionMode):
         return result
 
     def _interpret(self, name: str, function: Any, values: Any, options: Any, traced: list[Value]) -> Any:
-        for value in traced:
-            if isinstance(value, Unbounded) or (isinstance(value, Squares) and name not in TAKE_SQUARES):
-                return Unbounded(value.refusal)
-        handler = partial(move, function) if name in MOVES else HANDLERS.get(name, _no_rule)
+        unbounded = [value for value in traced if isinstance(value, Unbounded)]
+        if len({type(value) for value in unbounded}) > 1:
+            return unbounded[0].as_unbounded()
+        if unbounded:
+            handler = HANDLERS.get((name, type(unbounded[0])), lambda *_, **__: unbounded[0].as_unbounded())
+        else:
+            handler = partial(move, function) if name in MOVES else HANDLERS.get((name, Selection), _no_rule)
         spelling = {"axis": "dim", "keepdims": "keepdim"}  # NumPy's, which torch takes too
         return self._attempt(handler, *values, **{spelling.get(key, key): v for key, v in options.items()})
 
@@ -159,7 +162,7 @@ class _Tracer(TorchFunctionMode):
 
     def place_of(self, output: Any) -> int:
         value = self.memory.read(output)
-        if self.escape or isinstance(value, Squares | Unbounded):
+        if self.escape or isinstance(value, Unbounded):
             raise NotCertifiable(self.escape or value.refusal)
         if not isinstance(value, Selection):
             raise NotCertifiable(f"{self.name} must return one tensor that torch computes from its input")

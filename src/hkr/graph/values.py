@@ -26,7 +26,7 @@ class Trace:
     draft: Draft
     call: str = ""
     """The present one, with its line."""
-    sorts: dict[Any, "Selection"] = field(default_factory=dict)
+    shared: dict[Any, "Selection"] = field(default_factory=dict)
     means: list[tuple["Selection", list[int], Tensor]] = field(default_factory=list)
 
     def starts(self) -> list[int]:
@@ -68,17 +68,15 @@ class Selection:
             codes, codes[0] + torch.arange(BATCH)[:, None] * is_value
         ):
             raise ValueError(MIXING)
-        draft, starts, positions = (
-            self.trace.draft,
-            torch.tensor(self.trace.starts()),
-            (codes[0] - 1) // BATCH,
-        )
-        places, which = (torch.bucketize(positions[is_value], starts, right=True) - 1).unique(
-            return_inverse=True
-        )
+        return self._select(((codes[0] - 1) // BATCH)[is_value], is_value)
+
+    def _select(self, positions: Tensor, is_value: Tensor) -> int:
+        draft, starts = self.trace.draft, torch.tensor(self.trace.starts())
+        places, which = (torch.bucketize(positions, starts, right=True) - 1).unique(return_inverse=True)
+        places = places if len(places) else torch.tensor([len(draft.nodes)])  # Zeros alone need some input.
         sizes = starts.diff()[places]
-        index = torch.full_like(positions, int(sizes.sum()))
-        index[is_value] = positions[is_value] + (sizes.cumsum(0) - sizes - starts[places])[which]
+        index = torch.full(is_value.shape, int(sizes.sum()))
+        index[is_value] = positions + (sizes.cumsum(0) - sizes - starts[places])[which]
         if len(places) > 1 or not torch.equal(index, torch.arange(int(sizes[0]))):
             return draft.add(Select(sizes.tolist(), index.view(self.shape[1:])), *places.tolist())
         whole = int(places[0])
@@ -93,21 +91,32 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Squares:
-    """The squares of `roots`. They have no bound, but sums of them lead back to one under a square root."""
-
-    roots: Selection
-    refusal: str
-
-
-@dataclass(frozen=True)
 class Unbounded:
     """A result without a bound. That does no harm unless the output depends on it."""
 
     refusal: str
 
+    def as_unbounded(self) -> "Unbounded":
+        return Unbounded(self.refusal)
 
-Value = Selection | Squares | Unbounded
+
+@dataclass(frozen=True)
+class Squares(Unbounded):
+    """The squares of `roots`. Sums of them have a bound again under a square root."""
+
+    roots: Selection
+
+
+@dataclass(frozen=True)
+class Gated(Unbounded):
+    """`value`, or else 1, where `selector` is `above` zero or else below it, and 0 elsewhere."""
+
+    selector: Selection
+    above: bool
+    value: Selection | None = None
+
+
+Value = Selection | Unbounded
 
 
 def constant(value: Any) -> Tensor:

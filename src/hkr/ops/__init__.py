@@ -10,6 +10,7 @@ from hkr.ops.embedding import MassEmbedding
 from hkr.ops.gradient_step import GradientStep
 from hkr.ops.piecewise import Abs, Clamp, LeakyReLU, PReLU, ReLU
 from hkr.ops.rearranging import Reshape, Reshaping, Select
+from hkr.ops.reflection import Reflection
 from hkr.ops.sorting import FullSort, GroupSort, HalfAbs, MaxMin, SignSplit
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "PReLU",
     "Curves",
     "ReLU",
+    "Reflection",
     "Reshape",
     "Reshaping",
     "Scale",

@@ -1,7 +1,7 @@
 """Convolutions and their transposes."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ from hkr.ops.windows import convolve, convolve_transposed
 
 
 class Convolution(Affine):
-    arguments: Any = (
+    arguments: ClassVar[tuple[str, ...]] = (
         *("in_channels", "out_channels", "kernel_size", "stride", "padding"),
         *("dilation", "groups", "bias", "padding_mode"),
     )

@@ -21,14 +21,15 @@ class GradientStep(Operation, stored_as="hkr.GradientStep"):
     1 − ‖√steps·W‖² and 1. The rule for sums would add the two terms' bounds, and give 3 where this gives 1.
     """
 
+    inner: Any
     steps: Tensor
 
     def __init__(self, inner: nn.Module, steps: Tensor) -> None:
         super().__init__()
         if OPERATION_OF.get(type(inner)) not in (Linear, Conv1d, Conv2d):
             raise ValueError(f"GradientStep takes a plain dense layer or convolution, not {inner}")
-        self.inner: Any = as_operation(inner).to(steps.device)
-        self.register_buffer("steps", steps.detach().expand(len(self.inner.weight)).contiguous())
+        self.inner = as_operation(inner).to(steps.device)
+        self.register_buffer("steps", steps.detach().expand(self.inner.channel_counts()[1]).contiguous())
 
     def forward(self, input: Tensor) -> Tensor:
         return input - self._transposed(self.inner.forward(input).relu(), portable=False)

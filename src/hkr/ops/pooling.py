@@ -112,7 +112,7 @@ def root(squares: Tensor) -> Tensor:
 
 
 class _Average(SumPool):
-    arguments: Any = (*WINDOW_ARGUMENTS, "count_include_pad")
+    arguments: ClassVar[tuple[str, ...]] = (*WINDOW_ARGUMENTS, "count_include_pad")
 
     def divisor(self) -> float:
         return getattr(self, "divisor_override", None) or self.area

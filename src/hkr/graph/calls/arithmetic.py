@@ -13,7 +13,7 @@ from hkr.graph.values import BATCH, MIXING, Selection, Squares, constant
 _NO_ROOT = "a square, or product of a value with itself, is bounded only in a sum under a square root"
 
 
-@handles("add", "radd", "iadd", squares=True)
+@handles("add", "radd", "iadd", takes=Selection | Squares)
 def add(input: Any, other: Any, *, alpha: float = 1) -> Any:
     other = other if alpha == 1 else multiply(other, alpha)
     if isinstance(input, Squares) or isinstance(other, Squares):
@@ -46,7 +46,7 @@ def negate(input: Selection) -> Any:
     return multiply(input, -1)
 
 
-@handles("mul", "multiply", "rmul", "imul", squares=True)
+@handles("mul", "multiply", "rmul", "imul", takes=Selection | Squares)
 def multiply(input: Any, other: Any) -> Any:
     if (
         isinstance(input, Selection)
@@ -61,11 +61,11 @@ def multiply(input: Any, other: Any) -> Any:
             else constant(input).double() * other
         )
     if isinstance(input, Squares):
-        return Squares(multiply(input.roots, _root(other)), input.refusal)
+        return Squares(input.refusal, multiply(input.roots, _root(other)))
     return _with_constant(ops.Scale, input, constant(other), neutral=1)
 
 
-@handles("div", "divide", "true_divide", "truediv", "idiv", "itruediv", squares=True)
+@handles("div", "divide", "true_divide", "truediv", "idiv", "itruediv", takes=Selection | Squares)
 def divide(input: Any, other: Any, *, rounding_mode: str | None = None) -> Any:
     if isinstance(other, Selection | Squares) or rounding_mode:
         raise ValueError("it rounds" if rounding_mode else "it divides by a value that depends on the input")
@@ -77,13 +77,13 @@ def interpolate_linearly(input: Any, end: Any, weight: Any) -> Any:
     return add(multiply(input, 1 - constant(weight).double()), multiply(end, weight))
 
 
-@handles("pow", "ipow", squares=True)
+@handles("pow", "ipow", takes=Selection | Squares)
 def power(input: Any, exponent: Any) -> Any:
     exponent = float(constant(exponent))
     if exponent == 1:
         return input
     if exponent == 2 and isinstance(input, Selection):
-        return Squares(input, f"{input.trace.call}: {_NO_ROOT}")
+        return Squares(f"{input.trace.call}: {_NO_ROOT}", input)
     if exponent == 0.5 and isinstance(input, Squares):
         return input.roots.through(ops.Abs())
     raise ValueError(f"the power {exponent:g} has no bound here")
@@ -94,7 +94,7 @@ def square(input: Selection) -> Any:
     return power(input, 2)
 
 
-@handles("sqrt", squares=True)
+@handles("sqrt", takes=Selection | Squares)
 def square_root(input: Any) -> Any:
     return power(input, 0.5)
 
@@ -108,7 +108,7 @@ def _add_squares(squares: Squares, other: Any) -> Squares:
         root = _root(other)
         roots = _broadcast(squares.roots, root.shape)
         terms = add(stacked(roots, None), torch.stack([torch.zeros_like(root), root], -1))
-    return Squares(norm(terms, dim=-1), squares.refusal)
+    return Squares(squares.refusal, norm(terms, dim=-1))
 
 
 def _root(value: Any) -> Tensor:

@@ -50,7 +50,7 @@ def _convolution(kind: Any, input: Selection, weight: Any, bias: Any, groups: in
     tensors = _weights(weight, bias)
     first, second, *kernel = weight.shape
     channels = (first, second * groups) if "output_padding" in sizes else (second * groups, first)
-    settings = {
+    settings: dict[str, Any] = {
         name: size if isinstance(size, str) else per_axis(size, len(kernel)) for name, size in sizes.items()
     }
     if (
@@ -71,21 +71,43 @@ def _convolution(kind: Any, input: Selection, weight: Any, bias: Any, groups: in
     return input.through(kind.restore(settings, tensors))
 
 
-def _plain_convolution(  # type: ignore[no-untyped-def]
-    kind, input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1
+def _plain_convolution(
+    kind: Any,
+    input: Selection,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
 ) -> Selection:
     return _convolution(kind, input, weight, bias, groups, stride=stride, padding=padding, dilation=dilation)
 
 
-def _transposed_convolution(  # type: ignore[no-untyped-def]
-    kind, input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1
+def _transposed_convolution(
+    kind: Any,
+    input: Selection,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
 ) -> Selection:
     sizes = {"stride": stride, "padding": padding, "dilation": dilation, "output_padding": output_padding}
     return _convolution(kind, input, weight, bias, groups, **sizes)
 
 
-def _max_pool(  # type: ignore[no-untyped-def]
-    kind, input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, return_indices=False
+def _max_pool(
+    kind: Any,
+    input: Selection,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    **_: Any,
 ) -> Selection:
     return input.through(kind(kernel_size, stride or None, padding, dilation, ceil_mode=ceil_mode))
 
@@ -97,7 +119,7 @@ def _average_pool(kind: Any, norm_kind: Any, input: Any, *arguments: Any, **opti
     if any(pool.geometry()[2]) or pool.divisor() < 0:
         raise ValueError("squares are bounded only in windows without padding")
     norms = input.roots.through(norm_kind(2, pool.kernel_size, pool.stride, pool.ceil_mode))
-    return Squares(multiply(norms, 1 / math.sqrt(pool.divisor())), input.refusal)
+    return Squares(input.refusal, multiply(norms, 1 / math.sqrt(pool.divisor())))
 
 
 def _layer(kind: Any, input: Selection, *arguments: Any, **options: Any) -> Selection:
@@ -111,7 +133,7 @@ for _axes in ("1d", "2d"):
     handles(f"conv_transpose{_axes}")(partial(_transposed_convolution, getattr(ops, f"ConvTranspose{_axes}")))
     handles(f"max_pool{_axes}")(partial(_max_pool, getattr(pooling, f"MaxPool{_axes}")))
     _average, _norm = getattr(pooling, f"AvgPool{_axes}"), getattr(pooling, f"LPPool{_axes}")
-    handles(f"avg_pool{_axes}", squares=True)(partial(_average_pool, _average, _norm))
+    handles(f"avg_pool{_axes}", takes=Selection | Squares)(partial(_average_pool, _average, _norm))
     handles(f"lp_pool{_axes}")(partial(_layer, _norm))
     handles(f"adaptive_avg_pool{_axes}")(
         partial(_layer, getattr(adaptive_pooling, f"AdaptiveAvgPool{_axes}"))
@@ -153,8 +175,16 @@ def dropout(input: Selection, p: float, training: bool = True, inplace: bool = F
 
 
 @handles("batch_norm")
-def batch_norm(  # type: ignore[no-untyped-def]
-    input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-5
+def batch_norm(
+    input: Selection,
+    running_mean: Any,
+    running_var: Any,
+    *,
+    weight: Any,
+    bias: Any,
+    training: bool,
+    momentum: float,
+    eps: float,
 ) -> Selection:
     for step in normalising_steps(running_mean, running_var, weight, bias, training, eps):
         input = input.through(step)

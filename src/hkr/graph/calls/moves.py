@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from hkr.graph.calls.arithmetic import add
 from hkr.graph.calls.table import handles
-from hkr.graph.values import Selection, constant
+from hkr.graph.values import Gated, Selection, Squares, constant
 
 MOVES = {
     *("reshape", "reshape_as", "flatten", "unflatten", "ravel", "squeeze", "unsqueeze"),
@@ -38,17 +38,17 @@ def move(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     codes = run(lambda value: value.codes.clone(), torch.zeros_like)
     if not isinstance(codes, Tensor):
         return [Selection(trace, part) for part in codes]
-    if codes.numel() and not codes.any():
-        return None
     if not any(isinstance(value, Tensor) and value.is_floating_point() for value in given):
         return Selection(trace, codes)
+    if not codes.any():
+        return None
     return add(Selection(trace, codes), run(lambda value: torch.zeros_like(value.codes), lambda value: value))
 
 
 @handles(
     *("contiguous", "clone", "detach", "data", "requires_grad", "positive", "pos"),
     *("to", "type", "type_as", "float", "double", "half", "bfloat16", "cpu", "cuda"),
-    squares=True,
+    takes=Selection | Squares | Gated,
 )
 def same_values(input: Any, *_: Any, **__: Any) -> Any:
     return None if isinstance(input, Tensor) else input
@@ -77,7 +77,7 @@ def set_item(input: Any, index: Any, value: Any) -> Any:
 def pad(input: Selection, pad: Any, mode: str = "constant", value: float | None = None) -> Selection:
     padded = Selection(input.trace, F.pad(input.codes, pad, mode))
     if value:
-        return add(padded, (padded.codes == 0).double() * value)
+        return add(padded, F.pad(torch.zeros_like(input.codes), pad, value=value))
     padded.padding = input, list(pad), mode
     return padded
 

@@ -57,17 +57,17 @@ def _total(input: Any, dim: Any, keepdim: bool, power: float) -> Any:
     runs = values.moved(lambda codes: _runs(codes, axes))
     if isinstance(input, Squares):
         roots = runs.through(GlobalL2Pool()).through(ops.Scale(runs.shape[2] ** (power / 2)))
-        return Squares(_reduced(roots, values, axes, keepdim), input.refusal)
+        return Squares(input.refusal, _reduced(roots, values, axes, keepdim))
     totals = runs.through(GlobalAvgPool()).through(ops.Scale(runs.shape[2] ** (power + 0.5)))
     return _reduced(totals, values, axes, keepdim)
 
 
-@handles("sum", squares=True)
+@handles("sum", takes=Selection | Squares)
 def total(input: Any, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Any:
     return _total(input, dim, keepdim, power=0)
 
 
-@handles("mean", squares=True)
+@handles("mean", takes=Selection | Squares)
 def mean(input: Any, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Any:
     means = _total(input, dim, keepdim, power=-1)
     if isinstance(input, Selection):
@@ -100,12 +100,12 @@ def _sorted(input: Selection, axes: Sequence[int]) -> Selection:
     """As runs. The smallest and the largest of the same values share one sort, so they count once."""
     runs = _runs(input.codes, axes).sort(-1).values
     key = (runs.shape, runs.numpy().tobytes())
-    if key not in input.trace.sorts:
+    if key not in input.trace.shared:
         flat = Selection(input.trace, runs.flatten(1))
-        input.trace.sorts[key] = flat.through(ops.GroupSort(runs.shape[2])).moved(
+        input.trace.shared[key] = flat.through(ops.GroupSort(runs.shape[2])).moved(
             lambda c: c.view(runs.shape)
         )
-    return input.trace.sorts[key]
+    return input.trace.shared[key]
 
 
 def _positions(input: Selection) -> Unbounded:

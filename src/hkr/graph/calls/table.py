@@ -3,22 +3,23 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from hkr.graph.values import Selection
+
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
-HANDLERS: dict[str, Callable[..., Any]] = {}
-TAKE_SQUARES: set[str] = set()
+HANDLERS: dict[tuple[str, type], Callable[..., Any]] = {}
+"""By the function's name, and the kind of value that is no plain `Selection` among its arguments, if any."""
 
 
-def handles(*names: str, squares: bool = False) -> Callable[[Handler], Handler]:
+def handles(*names: str, takes: Any = Selection) -> Callable[[Handler], Handler]:
     """Register a function that takes the same arguments as these of torch, with values for traced tensors.
 
     Names have no underscores at their ends, so one serves the function, the method and the in-place form.
-    Only with `squares` is it given `Squares`.
     """
 
     def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(names, handler))
-        TAKE_SQUARES.update(names if squares else ())
+        kinds = getattr(takes, "__args__", [takes])
+        HANDLERS.update({(name, kind): handler for name in names for kind in kinds})
         return handler
 
     return register
