@@ -178,7 +178,7 @@ def test_a_large_offset_costs_no_precision(frame, tmp_path):
         ("t.csv", b"a,outcome\n", "no rows"),
         ("t.csv", b"a,outcom\n1,2\n", "Did you mean 'outcom'"),
         ("t.csv", b"a,a,outcome\n" + b"1,2,3\n2,1,4\n" * 9, "2 columns named 'a'"),
-        ("t.csv", b"a,b,outcome\n1,2,x\n1,2,x\n1,2,x,y\n", "line 4: the row has 4 cells"),
+        ("t.csv", b"a,b,outcome\n1,2,x\n1,2,x\n1,2,x,\n", "line 4: the row has 4 cells"),
         ("t.csv", b"a,outcome\n1,x\n2,x\n", "two classes"),
         ("t.csv", b"a,outcome\n" + b"".join(b"1,%d\n" % i for i in range(1_001)), "limit of 1,000"),
         ("t.csv", b"a,outcome\n" + b"1,x\n1,y\n" * 9, "no column to learn from"),

@@ -55,6 +55,7 @@ WRITERS = {
     "footer.csv": lambda f: f.to_csv(index=False) + "\n(200 rows)\nSource: a survey, of 2024\n",
     "padded footer.csv": lambda f: f.to_csv(index=False) + "Exported by hand,,,\n",
     "totals.csv": lambda f: f.to_csv(index=False) + "Total,14000,,\n",
+    "ending.csv": lambda f: f.to_csv(index=False, lineterminator=",\n").replace(",\n", "\n", 1),
     "aligned.txt": lambda f: f.to_string(index=False),
     "spaced.csv": lambda f: joined(f.assign(ward='"' + f["ward"] + '"'), ", "),
     "packed.csv.gz": lambda f: gzip.compress(f.to_csv(index=False).encode()),

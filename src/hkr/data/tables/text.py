@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import statistics
 from array import array
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -48,8 +49,7 @@ def open_text(path: Path, expected: Collection[str], options: TableOptions, usua
         raise InputError(f"{path} holds no table.")
     _, dialect, rows, ends = max(found, key=lambda candidate: candidate[0])
     names, has_header = header_cells(rows[0], options.header)
-    if has_header and _has_row_names(names, [row for row in rows[1:] if len(row) > 1]):
-        names.insert(0, "")
+    names = _as_wide_as([row for row in rows[1:] if len(row) > 1], names) if has_header else names
     short_lines = array("q")
 
     def batches() -> Iterator[Batch]:
@@ -73,10 +73,14 @@ def _reader(lines: Iterable[str], dialect: Dialect) -> Any:
     return csv.reader(lines, delimiter=dialect.separator or ",", quoting=quoting, skipinitialspace=True)
 
 
-def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
-    """R writes each row's name before it, and no header above the names."""
-    longer = all(len(row) == len(names) + 1 for row in rows) and any(row[-1].strip() for row in rows)
-    return longer and len({row[0] for row in rows}) == len(rows) and not names[0].lower().endswith("id")
+def _as_wide_as(rows: list[list[str]], names: list[str]) -> list[str]:
+    """Rows may end in a separator that the header lacks, or start with a name, as R writes them."""
+    width = statistics.mode([*map(len, rows), len(names)])
+    rows = [row for row in rows if len(row) == width]
+    if not "".join(cell.strip() for row in (names, *rows) for cell in row[min(width, len(names)) :]):
+        return [*names, *[""] * width][:width]
+    unique = len({row[0] for row in rows}) == len(rows) and not names[0].lower().endswith("id")
+    return ["", *names] if width == len(names) + 1 and unique else names
 
 
 def _regular(block: str, line: int, width: int, dialect: Dialect) -> tuple[Batch, int] | None:
@@ -127,7 +131,7 @@ def _irregular(
                 f"{path}, line {start}: a quote opens a cell that takes in the rows below. Remove it, "
                 f"or set {prefix}quotes=false to read quotes as text ({prefix}quotes=true keeps it one cell)."
             )
-        if len(row) > width and "".join(row[width:]).strip():
+        if len(row) > width and "".join(row).strip():
             raise InputError(
                 f"{path}, line {start}: the row has {len(row)} cells, and the table {width} columns."
             )
