@@ -100,19 +100,14 @@ def _at_a_glance(table: WholeTable, name: str) -> Kind:
     first = table.parts(name)[0][0].as_py()
     if not isinstance(first, str) or NUMBER.fullmatch(first) or len(table) < 1_000:
         return "numeric"
-    cells = set(_sample(table, name))
-    words = {cell for cell in cells if _WORDY.search(cell) and cell.strip().lower() not in NO_NUMBER}
-    plain = (
-        words
-        and words == cells
-        and not _unit(list(cells), 3)
-        and (len(words) > 1 or not table.options.missing)
-    )
-    return "categorical" if plain else "numeric"
+    gaps = {*NO_NUMBER, *map(str.lower, table.options.missing)}
+    cells = [cell for cell in set(_sample(table, name)) if cell.strip().lower() not in gaps]
+    return "categorical" if cells and all(map(_WORDY.search, cells)) and not _unit(cells, 3) else "numeric"
 
 
 def _kind(table: WholeTable, name: str, numbers: Numbers | None) -> Kind:
-    found = numbers.values[~np.isnan(numbers.values)] if numbers else np.empty(0)
+    found = numbers.values if numbers else np.empty(0)
+    found = found[~gaps] if (gaps := np.isnan(found)).any() else found
     texts = len(table) if numbers is None else 0 if numbers.text is None else int(numbers.text.sum())
     whole = all((part == np.rint(part)).all() for part in (found[:99], found))
     if not len(found) and not texts:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hkr.data import limits
 from hkr.data.copies import Copies
 from hkr.data.labels import key
 from hkr.data.splits import Column
@@ -21,6 +20,7 @@ _WHO_NAME = re.compile(rf"({_WHO})[\W_]*(id|no|nr|nbr|num|number|code|key|name|r
 _CAMEL_ID = re.compile(r"[a-z](ID|Id)$")
 _FRACTION = re.compile(r"(^| )-?\d*[.,]\d*[1-9]\d*($| )")
 _FEWEST_GROUPS = 10
+_CACHED_VALUES = 1 << 16  # pieces that fit the processor's cache hash twice as fast
 _COLUMNS_COMPARED = 20
 
 
@@ -82,7 +82,7 @@ def _share_within(values: np.ndarray, groups: np.ndarray) -> float:
 def find_copies(columns: Columns) -> Copies | None:
     """Of the rows' features. Free text is none, and would hide them."""
     names = [name for name in columns.values if len(columns.categories.get(name, ())) <= columns.rows / 2]
-    copies, step = Copies(), limits.chunk_rows(len(names))
+    copies, step = Copies(), max(256, _CACHED_VALUES // max(1, len(names)))
     for start in range(0, columns.rows if names else 0, step):
         copies.add(columns.matrix(names, slice(start, start + step)).T)
     return copies if names else None

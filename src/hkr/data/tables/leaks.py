@@ -13,20 +13,20 @@ _AGREEMENT = 0.98
 
 def giveaways(columns: Columns, names: Sequence[str], labels: np.ndarray, rows: np.ndarray) -> list[str]:
     """Those by whose order a row nearly always has its neighbour's label, in every class."""
-    # Up to _ROWS in all, with the classes about equal so that a rare one counts.
-    rows = np.random.default_rng(0).permutation(rows[:: 1 + len(rows) // (25 * _ROWS)])
-    sizes = np.bincount(labels[rows])
-    ranks = np.empty(len(rows), np.intp)
-    ranks[np.argsort(labels[rows], kind="stable")] = np.arange(len(rows)) - np.repeat(
-        sizes.cumsum() - sizes, sizes
-    )
-    rows = rows[ranks < max(5, _ROWS // len(sizes))]
-    rows = np.random.default_rng(0).permutation(rows)
-    return [
-        name
-        for name in names
-        if _agreement(columns.values[name][rows], labels[rows], name in columns.categories) >= _AGREEMENT
-    ]
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(rows[:: 1 + len(rows) // (25 * _ROWS)])
+    # The classes about equal, so that a rare one counts.
+    present, own = np.unique(labels[rows]), labels[rows]
+    each = max(5, _ROWS // len(present))
+    rows = rng.permutation(np.concatenate([rows[own == label][:each] for label in present]))
+
+    def agreement(name: str, among: np.ndarray) -> float:
+        return _agreement(columns.values[name][among], labels[among], name in columns.categories)
+
+    # A few rows clear most numeric columns, which counts in a wide table.
+    quick = len(present) <= 10
+    suspects = [n for n in names if n in columns.categories or not quick or agreement(n, rows[:200]) > 0.8]
+    return [name for name in suspects if agreement(name, rows) >= _AGREEMENT]
 
 
 def _agreement(values: np.ndarray, labels: np.ndarray, categorical: bool) -> float:
