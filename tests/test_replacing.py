@@ -147,7 +147,8 @@ def test_a_command_that_fails_keeps_its_earlier_results(run, tmp_path, monkeypat
 def test_a_path_that_cannot_be_used_is_a_refusal(run, tmp_path, capsys):
     (tmp_path / "file").touch()
     arguments = ["explain", f"run={run}", f"input={FORMAT_1 / 'table.csv'}"]
-    for out in ("file/below", "x" * 300):
+    (tmp_path / "circle").symlink_to("circle")
+    for out in ("circle", "file/below", "x" * 300):
         assert main([*arguments, f"out={tmp_path / out}"]) == 2
         assert len(capsys.readouterr().err.splitlines()) == 1
 

@@ -100,7 +100,7 @@ def _fit(train: list[Tensor], val: list[Tensor], steps: int) -> nn.Module:
         optimizer.step()
         schedule.step()
         if (steps - step) % math.ceil(steps / _CHECKS) == 0:
-            best = max(best, freeze(network), key=lambda f: _gap(f, val))
+            best = max(best, freeze(network, (features,)), key=lambda f: _gap(f, val))
     return best
 
 

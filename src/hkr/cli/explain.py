@@ -6,7 +6,7 @@ hkr explain run=[outputs/ce,outputs/hkr] samples=6
 
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import Field, field_validator
 
 from hkr.analysis.explanation import check_comparable, write_explanations
 from hkr.analysis.output import SHOWN
@@ -24,7 +24,7 @@ RESULTS = (
 
 class Config(Selection):
     run: Annotated[list[UserPath], Field(min_length=1)]
-    c: PositiveFloat | None
+    c: Annotated[float, Field(gt=0, le=1e15)] | None
 
     @field_validator("run", mode="before")
     @classmethod

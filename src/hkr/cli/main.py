@@ -7,6 +7,7 @@ import importlib
 import logging
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        # POT gives one as it is compiled, which some installers leave to its first import.
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except BrokenPipeError:
         return 1  # A reader such as `head` has seen enough.
     except (InputError, OSError) as error:

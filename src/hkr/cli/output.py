@@ -52,6 +52,7 @@ class OutputFolder:
         cls, out: Path | None, stem: str, results: Sequence[str], overwrite: bool, inputs: Sequence[Path]
     ) -> Self:
         if out is not None:
+            _refuse_runs(out)
             replacing.refuse_to_replace_inputs(out, [out / name for name in results], inputs)
             replacing.finish_publishing(out, results)
         return cls(output_folder(out, stem, overwrite, inputs=inputs), results)

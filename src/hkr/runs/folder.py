@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ def is_finished(folder: Path) -> bool:
 
 
 def refuse_inside_finished(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        path.stat()  # A path below a file, or through a circle of links, fails here and not after the work.
     for parent in path.resolve().parents:
         if is_finished(parent) and (parent / MODEL).exists():
             raise InputError(f"out={path} lies inside the finished run {parent}, which no command changes.")
