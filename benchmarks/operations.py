@@ -126,8 +126,8 @@ def attacking(scratch, run, x, y):
         yield (
             f"DeepFool, {len(a):,} images",
             lambda a=a, b=b: hkr.attacks.deepfool_attack(run.model, a, b, (0, 1)),
-            "foolbox",
-            lambda a=a, b=b: foolbox.attacks.L2DeepFoolAttack().run(wrapped, a, b),
+            "foolbox, following 3 classes as we do",
+            lambda a=a, b=b: foolbox.attacks.L2DeepFoolAttack(candidates=3).run(wrapped, a, b),
         )
         for norm, order, eps in ("l2", 2, 2.0), ("linf", np.inf, 0.1):
             peer = ProjectedGradientDescentPyTorch(

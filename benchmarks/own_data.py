@@ -62,8 +62,10 @@ def cases(folder):
 
 
 def logistic_regression(dataset):
+    """Its classes weigh the same, in the loss and in the choice of penalty, as they do in our training."""
+    regression = LogisticRegressionCV(class_weight="balanced", scoring="balanced_accuracy")
     with warnings.catch_warnings(action="ignore"):
-        fitted = LogisticRegressionCV().fit(dataset.train.inputs().flatten(1), dataset.train.labels)
+        fitted = regression.fit(dataset.train.inputs().flatten(1), dataset.train.labels)
     layer = torch.nn.Linear(*fitted.coef_.shape[::-1])
     layer.load_state_dict({"weight": torch.tensor(fitted.coef_), "bias": torch.tensor(fitted.intercept_)})
     return Assessment.of(
