@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, and our side's training through the pipeline."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -8,18 +9,21 @@ import time
 import torch
 
 from hkr import data
-from hkr.cli.settings import compose
+from hkr.config import compose
+from hkr.config.training import TrainConfig
 from hkr.errors import InputError
+from hkr.fit.auto import resolve_auto
 from hkr.schema import parse
-from hkr.training.auto import resolve_auto
-from hkr.training.config import TrainConfig
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def clock():
+    """Wall time. With one CPU thread it is the process's CPU time, which other programs hardly change."""
     if DEVICE == "cuda":
         torch.cuda.synchronize()
+    elif torch.get_num_threads() == 1:
+        return sum(os.times()[2:4]) + time.process_time()  # the first term is that of finished commands
     return time.perf_counter()
 
 

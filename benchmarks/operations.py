@@ -21,10 +21,8 @@ from torchvision import transforms
 
 import hkr
 from benchmarks.common import bare_gradients, job, median_seconds, python
-from hkr.cli.settings import compose
 from hkr.reports import write_report
 from hkr.reports.text import markdown_table
-from hkr.training import train
 
 HEADER = ("Work", "Reference", "hkr", "Reference", "hkr / reference")
 _names = itertools.count()
@@ -188,18 +186,8 @@ def main(arguments):
     x, y = test.inputs(), torch.from_numpy(test.labels)
     with tempfile.TemporaryDirectory() as folder:
         scratch, rows = Path(folder), []
-        run = hkr.load(
-            train(
-                compose(
-                    "config",
-                    [
-                        "data=mnist",
-                        "trainer.max_epochs=2",
-                        "trainer.enable_progress_bar=false",
-                        f"out={scratch}/run",
-                    ],
-                )
-            )
+        run = hkr.train(
+            "data=mnist", "trainer.max_epochs=2", "trainer.enable_progress_bar=false", out=scratch / "run"
         )
         for name, ours, reference_name, reference in itertools.chain(
             start_up(),

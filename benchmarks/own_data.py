@@ -13,11 +13,9 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegressionCV
 
 import hkr
-from hkr.cli.settings import compose
 from hkr.data.sources.mnist import Mnist
+from hkr.fit.certified import CertifiedSamples
 from hkr.reports.text import markdown_table
-from hkr.training import train
-from hkr.training.assessment import Assessment
 
 LEAN = (
     "evaluation.report=false",
@@ -68,7 +66,7 @@ def logistic_regression(dataset):
         fitted = regression.fit(dataset.train.inputs().flatten(1), dataset.train.labels)
     layer = torch.nn.Linear(*fitted.coef_.shape[::-1])
     layer.load_state_dict({"weight": torch.tensor(fitted.coef_), "bias": torch.tensor(fitted.intercept_)})
-    return Assessment.of(
+    return CertifiedSamples.of(
         torch.nn.Sequential(torch.nn.Flatten(), layer), dataset.preprocessing.shape, dataset.test
     ).summary()
 
@@ -89,11 +87,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder, rows = Path(scratch), []
         for name, keys in cases(folder):
-            jobs = [
-                [*LEAN, *keys, f"data.path={folder / name}", f"seed={seed}", f"out={folder / name}-{seed}"]
-                for seed in range(3)
-            ]
-            runs = [hkr.load(train(compose("config", job))) for job in jobs]
+            job = [*LEAN, *keys, f"data.path={folder / name}"]
+            runs = [hkr.train(*job, f"seed={seed}", out=folder / f"{name}-{seed}") for seed in range(3)]
             linear = [logistic_regression(run.dataset()) for run in runs]
             rows.append([name, *cells([run.metrics for run in runs]), *cells(linear)])
     print(markdown_table(HEADER, rows))

@@ -7,10 +7,8 @@ import argparse
 import statistics
 import tempfile
 
-from hkr.cli.settings import compose
+import hkr
 from hkr.reports.text import markdown_table
-from hkr.runs import read_results
-from hkr.training import train
 
 COLUMNS = {
     "Accuracy %": lambda m: 100 * m["accuracy"],
@@ -46,10 +44,7 @@ def main():
     for overrides in options.jobs:
         with tempfile.TemporaryDirectory() as scratch:
             keys = ["evaluation.report=false", "trainer.enable_progress_bar=false", *overrides.split()]
-            folders = [
-                train(compose("config", [*keys, f"seed={s}", f"out={scratch}/{s}"])) for s in options.seeds
-            ]
-            runs = [read_results(folder).metrics for folder in folders]
+            runs = [hkr.train(*keys, f"seed={s}", out=f"{scratch}/{s}").metrics for s in options.seeds]
         cells = {name: text for name, read in COLUMNS.items() if (text := cell(read, runs))}
         print(markdown_table(["Job", *cells], [[overrides, *cells.values()]]), flush=True)
 

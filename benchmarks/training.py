@@ -20,11 +20,11 @@ from deel import torchlip
 
 from benchmarks.common import job
 from benchmarks.peers import peer_network
+from hkr.fit.batches import Batches
+from hkr.fit.precision import has_fast_bfloat16
 from hkr.losses import class_weights, kr_estimate
 from hkr.reports.text import markdown_table
-from hkr.training.datamodule import TrainingBatches
 from hkr.training.fit import Training
-from hkr.training.precision import has_fast_bfloat16
 
 ACCURACY_SLACK = 0.0025
 KR_SLACK = 0.01
@@ -63,14 +63,14 @@ def quality(network, samples):
 def train_peer(layers, config, dataset, rate, steps):
     torch.manual_seed(config.seed)
     network = peer_network(layers, dataset.preprocessing.shape, 2, dense_activation=torchlip.FullSort)
-    batches, lam = TrainingBatches(dataset, config), config.model.lam
+    batches, lam = Batches(dataset, config), config.model.lam
     loss = torchlip.HKRLoss(alpha=lam / (1 + lam), min_margin=2 * config.model.margin)
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
     gains_from_bfloat16 = "C" in layers and has_fast_bfloat16(torch.device("cpu"))
     start = time.process_time()
     for step in range(steps):
-        x, y, _ = batches.batch(*divmod(step, batches.steps_per_epoch))
+        x, y, *_ = batches.batch(*divmod(step, batches.steps_per_epoch))
         optimizer.zero_grad()
         with torch.autocast("cpu", torch.bfloat16, gains_from_bfloat16):
             scores = network(x.contiguous(memory_format=torch.channels_last))
@@ -102,7 +102,7 @@ def race(case, seed):
     ours = partial(train_ours, overrides)
     for warm_up in peers[0], ours:
         warm_up(5)
-    full_length = case.peer_epochs * TrainingBatches(dataset, config).steps_per_epoch
+    full_length = case.peer_epochs * Batches(dataset, config).steps_per_epoch
     full_run = peers[0](full_length)
     full_accuracy, full_kr = quality(full_run.network, dataset.val)
 

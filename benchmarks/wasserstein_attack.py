@@ -20,7 +20,7 @@ from torch.nn import functional as F
 from benchmarks.common import DEVICE, bare_gradients, clock
 from hkr import data
 from hkr.attacks import sinkhorn_attack, wasserstein_attack
-from hkr.cli.settings import compose
+from hkr.config import compose
 from hkr.data import cache
 from hkr.files import atomic_path
 from hkr.reports.text import markdown_table
