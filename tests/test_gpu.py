@@ -63,7 +63,7 @@ def test_a_training_step_does_not_wait_for_the_gpu(train_run, digits, monkeypatc
     def strict_step(self, *arguments):
         with nullcontext() if graphs and len(steps) <= 4 else no_synchronisation():  # a capture waits once
             step(self, *arguments)
-        steps.append(self.replayed_step is not None)
+        steps.append(self.replays)
 
     monkeypatch.setattr(Classifier, "optimizer_step", strict_step)
     train_run(*digits, "model=hkr_cnn", f"adversary={adversary}", f"cuda_graphs={graphs}")

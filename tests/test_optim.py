@@ -1,8 +1,12 @@
+import copy
+import pickle
+
 import pytest
 import torch
 
 import hkr
-from hkr.optim import polar_factor
+from hkr.optim import batches
+from hkr.optim.matrix_steps import polar_factor
 
 
 @pytest.mark.parametrize("columns", [12, 20])
@@ -80,3 +84,41 @@ def test_a_tensor_for_the_rate_gives_the_same_steps_as_a_number():
         return list(network.parameters())
 
     torch.testing.assert_close(trained(torch.tensor(0.1)), trained(0.1))
+
+
+def take_steps(network, optimizer, count=3):
+    x = torch.randn(9, 1, 4, 4, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    for _ in range(count):
+        optimizer.zero_grad()
+        with optimizer.trusted():
+            network(x).sin().sum().backward()
+        optimizer.step()
+    return list(network.parameters())
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copy_of_a_network_with_its_optimiser_trains_on_alike(duplicate):
+    torch.manual_seed(0)
+    network = hkr.nn.build_network("C4-D8", (1, 4, 4), 3).double()
+    optimizer = hkr.Muon(network)
+    take_steps(network, optimizer)
+    with optimizer.trusted():
+        copied, its_optimizer = duplicate((network, optimizer))
+    assert not any(constraint.kept_by_optimizer for constraint in its_optimizer.constraints)
+    torch.testing.assert_close(take_steps(copied, its_optimizer), take_steps(network, optimizer))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("constraint", ["orthogonal", "none"])
+def test_padding_matrices_into_one_batch_changes_no_step(monkeypatch, constraint, classes):
+    def trained(affordable):
+        monkeypatch.setattr(batches, "AFFORDABLE_PADDING_ON_CPU", affordable)
+        batches.plan_batches.cache_clear()
+        torch.manual_seed(0)
+        network = hkr.nn.build_network(
+            "C4-C6-U-C8-D40-D5", (1, 4, 4), classes, constraint=constraint
+        ).double()
+        return take_steps(network, hkr.Muon(network))
+
+    torch.testing.assert_close(trained(batches.AFFORDABLE_PADDING_ON_GPU), trained(0), atol=1e-6, rtol=0)
+    batches.plan_batches.cache_clear()

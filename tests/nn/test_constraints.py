@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from hkr.nn.constraints import MatrixConstraint, bjorck, orthonormal_rows, power_iteration
+from hkr.nn.constraints import MatrixConstraint, bjorck, power_iteration
+from hkr.nn.gram_schmidt import orthonormal_rows
 
 
 @pytest.mark.parametrize("shape", [(1, 5), (4, 4), (3, 9), (2, 3, 5)])

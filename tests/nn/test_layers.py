@@ -6,7 +6,9 @@ import pytest
 import torch
 
 import hkr
+from hkr.nn.constrained import random_orthogonal
 from hkr.nn.conv_factors import strict_factor, tight_factor
+from hkr.nn.kernel_batches import kernels_composed_together
 from hkr.nn.orthogonal_kernel import widen
 
 CONSTRAINTS = ["orthogonal", "bjorck", "spectral"]
@@ -128,8 +130,37 @@ def test_adam_at_a_large_learning_rate_trains(constraint, seed):
     assert (hkr.certify(network, x).prediction == y).all()
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-def test_the_gradient_of_a_widened_kernel_matches_finite_differences(axis):
+@pytest.mark.parametrize("added", [1, 2, 3, 4])
+def test_a_widened_kernel_is_the_product_of_its_factors_at_any_frequency(added):
     torch.manual_seed(0)
-    kernel, bases = (torch.randn(s, dtype=torch.float64) for s in [(2, 4, 2, 1, 3), (3, 2, 2, 4)])
-    assert torch.autograd.gradcheck(widen, (kernel.requires_grad_(), bases.requires_grad_(), axis))
+    kernel, bases = torch.randn(1, 4, 2, 3).double(), random_orthogonal(1, added + added % 2, 2, 4)
+    bases[:, added:] = 0
+    delay, identity = torch.tensor(0.7j, dtype=torch.complex128).exp(), torch.eye(4)
+    response = lambda taps: sum(tap * delay**i for i, tap in enumerate(taps[0].unbind(1)))  # noqa: E731
+    expected = response(kernel)
+    for index, basis in enumerate(bases[0, :added]):
+        early, late = (basis.T @ basis, identity - basis.T @ basis)[:: -1 if index % 2 else 1]
+        expected = (early + delay * late) @ expected
+    torch.testing.assert_close(response(widen(kernel, bases, (added,), (2 + added,))), expected)
+
+
+@pytest.mark.parametrize("size", [(64, 64), (200, 32), (32, 200)])
+@pytest.mark.parametrize("noise", [0, 1e-6, 1e-4, 1e-2])
+def test_a_weight_of_low_rank_agrees_with_its_frozen_copy(size, noise):
+    torch.manual_seed(0)
+    layer, x = hkr.nn.Linear(*size), torch.randn(16, size[0])
+    layer.weight.data = torch.randn(size[1], 4) @ torch.randn(4, size[0]) + noise * torch.randn(size[::-1])
+    torch.testing.assert_close(layer(x), hkr.freeze(layer)(x), atol=1e-4, rtol=0)
+
+
+def test_kernels_composed_together_give_the_same_scores_and_gradients():
+    torch.manual_seed(0)
+    sizes = [3, (2, 3), 3, (2, 3), 3]
+    network = shaken(torch.nn.Sequential(*(hkr.nn.Conv2d(4, 4, k, padding=1, groups=2) for k in sizes)))
+    x, parameters = torch.randn(2, 4, 5, 5).double(), list(network.parameters())
+    with kernels_composed_together(network):
+        assert all(layer.composed_kernel is not None for layer in network)
+        together = network(x)
+    torch.testing.assert_close(together, apart := network(x))
+    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), parameters) for y in (together, apart)))
+    assert all(layer.composed_kernel is None for layer in network)

@@ -15,6 +15,7 @@ from hkr.fit.batches import Batch
 from hkr.fit.config import FitConfig
 from hkr.fit.precision import has_fast_bfloat16
 from hkr.fit.schedule import learning_rate_factor, ramp
+from hkr.nn.kernel_batches import kernels_composed_together
 from hkr.optim import Muon
 from hkr.training.initialisation import input_spread
 
@@ -113,7 +114,8 @@ class Learner(nn.Module):
     def _weighted_loss(self, x: Tensor, y: Tensor, weights: Tensor, lr: Any, margin_share: Any) -> Tensor:
         for group in self._optimizer.param_groups:
             group["lr"] = lr
-        return (self.sample_losses(x, y, margin_share) * weights).sum()
+        with kernels_composed_together(self.network):
+            return (self.sample_losses(x, y, margin_share) * weights).sum()
 
     def _whole_step(self, *arguments: Any) -> Tensor:
         self._optimizer.zero_grad()

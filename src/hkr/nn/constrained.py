@@ -5,7 +5,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from hkr.nn.constraints import MatrixConstraint, orthonormal_rows
+from hkr.nn.constraints import MatrixConstraint
+from hkr.nn.gram_schmidt import orthonormal_rows
+from hkr.nn.precision import float64_device, in_float64
 
 Plain = TypeVar("Plain", bound=torch.nn.Module)
 
@@ -19,9 +21,8 @@ class ConstrainedLayer(torch.nn.Module):
 
     def constrained_weight(self, exact: bool = False) -> Tensor:
         """The weight that the layer applies. `exact` derives it in float64, for freezing."""
-        dtype = torch.float64 if exact else torch.promote_types(self.weight.dtype, torch.float32)
-        with torch.autocast(self.weight.device.type, enabled=False):
-            return self._constrain(self.weight.to(dtype), exact).to(self.weight.dtype)
+        derived = self._constrain(in_working_precision(self.weight, exact), exact)
+        return derived.to(self.weight.dtype).to(self.weight.device)
 
     def matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
         """The constrained parameters, each with the shape of the matrices that it holds."""
@@ -36,8 +37,17 @@ class ConstrainedLayer(torch.nn.Module):
         return plain
 
 
+@torch.fx.wrap
+def in_working_precision(parameter: Tensor, exact: bool) -> Tensor:
+    """In float64 for an exact weight, and otherwise in at least float32."""
+    if exact:
+        return in_float64(parameter)
+    return parameter if parameter.dtype == torch.float64 else parameter.float()
+
+
 def random_orthogonal(*shape: int) -> Tensor:
     """Uniformly drawn matrices with orthonormal rows or, if they are tall, columns."""
     *batch, rows, columns = shape
-    wide = orthonormal_rows(torch.randn(*batch, min(rows, columns), max(rows, columns), dtype=torch.float64))
+    size, device = (*batch, *sorted((rows, columns))), float64_device(torch.get_default_device())
+    wide = orthonormal_rows(torch.randn(size, dtype=torch.float64, device=device))
     return wide if rows <= columns else wide.mT

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hkr.nn.gram_schmidt import orthonormal_rows
+from hkr.nn.precision import is_traced, without_autocast
+
 Constraint = Literal["orthogonal", "bjorck", "spectral"]
 
 POWER_ITERATIONS = 3
@@ -22,6 +25,7 @@ class MatrixConstraint(torch.nn.Module):
         if kind not in get_args(Constraint):
             raise ValueError(f"constraint={kind!r} is not one of {', '.join(get_args(Constraint))}")
         self.kind = kind
+        self.tall = matrix.shape[-2] > matrix.shape[-1]
         self.kept_by_optimizer = False
         self.bjorck_steps = bjorck_steps if kind == "bjorck" else 0
         if kind != "orthogonal":
@@ -30,19 +34,29 @@ class MatrixConstraint(torch.nn.Module):
 
     def forward(self, matrix: Tensor, exact: bool = False) -> Tensor:
         """`exact`, like eval mode, takes the spectral norm itself in place of power iteration."""
-        if matrix.shape[-2] > matrix.shape[-1]:
-            return self.forward(matrix.mT, exact).mT
-        if self.kind == "orthogonal":
-            return matrix if self.kept_by_optimizer and not exact else orthonormal_rows(matrix)
-        if exact or not self.training:
-            norm = torch.linalg.matrix_norm(matrix, ord=2, keepdim=True)
-        else:
-            norm, direction = power_iteration(matrix, self.direction.to(matrix.dtype))
-            self.direction.copy_(direction)
-        return bjorck(matrix / norm.clamp_min(1e-30), self.bjorck_steps)
+        return _constrained(self, matrix.mT, exact).mT if self.tall else _constrained(self, matrix, exact)
 
     def extra_repr(self) -> str:
         return self.kind
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy that is made inside `Muon.trusted()` would otherwise skip its constraint for good.
+        return {**super().__getstate__(), "kept_by_optimizer": False}
+
+
+@torch.fx.wrap  # one call in a symbolic trace, since it branches on the constraint's state
+def _constrained(constraint: MatrixConstraint, matrix: Tensor, exact: bool) -> Tensor:
+    if constraint.kept_by_optimizer and not exact:
+        return matrix
+    with without_autocast(matrix.device):
+        if constraint.kind == "orthogonal":
+            return orthonormal_rows(matrix)
+        if exact or not constraint.training or is_traced():
+            norm = torch.linalg.matrix_norm(matrix, ord=2, keepdim=True)
+        else:
+            norm, direction = power_iteration(matrix, constraint.direction.to(matrix.dtype))
+            constraint.direction.copy_(direction)
+        return bjorck(matrix / norm.clamp_min(1e-30), constraint.bjorck_steps)
 
 
 def power_iteration(matrix: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,31 +88,3 @@ def bjorck(matrix: Tensor, steps: int) -> Tensor:
             product = step @ product
         matrix = product @ matrix
     return matrix
-
-
-def orthonormal_rows(matrix: Tensor) -> Tensor:
-    """W = L⁻¹V with LLᵀ = VVᵀ: Gram-Schmidt on the rows of a wide matrix V, in one step."""
-    return _CholeskyOrthonormalisation.apply(matrix)
-
-
-class _CholeskyOrthonormalisation(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, matrix: Tensor) -> Tensor:
-        # The Gram matrix squares the condition number, so it is float64. With the ridge it factors
-        # whatever V's rank, and a ridge can only lower W's singular values.
-        precise = matrix.double()
-        gram = precise @ precise.mT
-        gram.diagonal(dim1=-2, dim2=-1).mul_(1 + 1e-11).add_(1e-30)
-        lower = torch.linalg.cholesky_ex(gram).L
-        identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
-        inverse = torch.linalg.solve_triangular(lower, identity, upper=False).to(matrix.dtype)
-        rows = inverse @ matrix
-        ctx.save_for_backward(inverse, rows)
-        return rows
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        inverse, rows = ctx.saved_tensors
-        overlap = (gradient @ rows.mT).tril_()
-        return inverse.mT @ (gradient - (overlap + overlap.tril(-1).mT) @ rows)

@@ -1,23 +1,28 @@
 """The convolutions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from hkr import ops
-from hkr.nn.constrained import ConstrainedLayer, random_orthogonal
+from hkr.nn.constrained import ConstrainedLayer, in_working_precision, random_orthogonal
 from hkr.nn.constraints import BJORCK_STEPS, Constraint, MatrixConstraint
 from hkr.nn.conv_factors import strict_factor, tight_factor
 from hkr.nn.orthogonal_kernel import widen
 
 Factor = Literal["strict", "tight"]
 
+# `torch.fx` records these as single calls, since they branch on shapes and types.
+torch.fx.wrap("widen")
+torch.fx.wrap("in_working_precision")
+
 
 class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[misc]
     plain_type: Any
+    composed_kernel: Tensor | None = None  # set only inside `kernels_composed_together`
 
     def __init__(
         self,
@@ -62,10 +67,12 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
         self.weight = torch.nn.Parameter(self.weight.new_empty(*self.weight.shape[:2], *patch))
         # Factors must act at full resolution, which a strided layer has only on its input.
         channels = (self.in_channels if self.strided else self.out_channels) // self.groups
-        for axis, (size, covered) in enumerate(zip(self.kernel_size, patch, strict=True)):
-            if size > covered:
-                shape = (size - covered, self.groups, max(1, channels // 2), channels)
-                self.bases[str(axis)] = torch.nn.Parameter(self.weight.new_empty(shape))
+        self.added_taps = tuple(size - covered for size, covered in zip(self.kernel_size, patch, strict=True))
+        shape = (self.groups, max(1, channels // 2), channels)
+        for axis, count in enumerate(self.added_taps):
+            if count:
+                self.bases[str(axis)] = torch.nn.Parameter(self.weight.new_empty(count, *shape))
+        self.basis_constraint = MatrixConstraint("orthogonal", self.weight.new_empty(shape))
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
@@ -79,28 +86,43 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
             self.bias.zero_()
 
     def forward(self, input: Tensor) -> Tensor:
-        return self._conv_forward(input, self.constrained_weight(), self.bias)
+        kernel = self.constrained_weight() if self.composed_kernel is None else self.composed_kernel
+        return self._conv_forward(input, kernel, self.bias)
 
     def _frozen_copy(self) -> torch.nn.Module:
         return self._copy_into(self.plain_type(**self.plain_type.settings(self), device="meta"))
 
     def _as_matrices(self, weight: Tensor) -> Tensor:
-        return weight.reshape(self.groups, self.out_channels // self.groups, -1)
+        return weight.flatten(1).unflatten(0, (-1, self.out_channels // self.groups))
 
     def matrix_shapes(self) -> dict[Tensor, tuple[int, ...]]:
         bases = {basis: tuple(basis.shape[-2:]) for basis in self.bases.values()}
         return {self.weight: tuple(self._as_matrices(self.weight).shape[-2:]), **bases}
 
     def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
-        matrices = self.constraint(self._as_matrices(weight), exact)
-        if not self.bases:
-            return matrices.reshape(weight.shape) / self.factor
+        if self.bases:
+            return self.orthogonal_kernels(weight, [self], exact)
+        kernel = self.constraint(self._as_matrices(weight), exact).reshape(weight.shape)
+        return kernel if self.factor == 1 else kernel / self.factor
+
+    def orthogonal_kernels(self, weights: Tensor, layers: Sequence["_Conv"], exact: bool = False) -> Tensor:
+        """The kernels of `layers`, which are shaped like this one. They are joined, like their `weights`."""
+        bases = [basis for layer in layers for basis in layer.paired_bases()]
+        joined = in_working_precision(torch.cat(bases), exact).unflatten(0, (len(layers), -1))
+        orthonormal = self.basis_constraint(joined.transpose(1, 2).flatten(0, 1), exact)
         # The channels that the factors act on go before the taps, and the other side's after them.
         other_side = 1 if self.strided else 2
-        kernel = matrices.unflatten(-1, weight.shape[1:]).movedim(other_side, -1)
+        matrices = self.constraint(self._as_matrices(weights), exact)
+        kernels = matrices.unflatten(-1, weights.shape[1:]).movedim(other_side, -1)
+        kernels = widen(kernels, orthonormal, self.added_taps, self.kernel_size)
+        return kernels.movedim(-1, other_side).flatten(0, 1)
+
+    def paired_bases(self) -> Iterator[Tensor]:
+        """Each axis's bases, and one of zeros after an odd number."""
         for axis, bases in self.bases.items():
-            kernel = widen(kernel, self.constraint(bases.to(weight.dtype), exact), int(axis))
-        return kernel.movedim(-1, other_side).flatten(0, 1)
+            yield bases
+            if self.added_taps[int(axis)] % 2:
+                yield torch.zeros_like(bases[:1])
 
 
 class Conv1d(_Conv, torch.nn.Conv1d):  # type: ignore[misc]

@@ -1,0 +1,5 @@
+"""Orthogonalised momentum that moves orthogonal weights along their manifold."""
+
+from hkr.optim.muon import Muon
+
+__all__ = ["Muon"]
