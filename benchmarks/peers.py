@@ -6,7 +6,7 @@ from deel import torchlip
 from orthogonium.layers.conv.AOC import AdaptiveOrthoConv2d
 from torch import nn
 
-from hkr.nn.architecture import plan_layers
+from hkr.models.notation import plan_layers
 
 
 def peer_network(layers, shape, classes, conv="torchlip", dense_activation=torchlip.GroupSort2):

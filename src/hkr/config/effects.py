@@ -27,7 +27,9 @@ def _never_validates(config: TrainConfig) -> bool:
     return not (config.evaluation.validations or config.trainer.check_val_every_n_epoch)
 
 
-_ARCHITECTURE = "layers embedding constraint bjorck_steps conv_factor activation conv_activation init"
+_ARCHITECTURE = (
+    "layers embedding constraint bjorck_steps conv_factor activation conv_activation init centring"
+)
 _RULES = (
     _Rule("model", _ARCHITECTURE, "model.network", lambda c: c.model.network),
     _Rule("model", "bjorck_steps", "model.constraint", lambda c: c.model.constraint != "bjorck"),

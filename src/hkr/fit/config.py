@@ -40,6 +40,7 @@ class ModelConfig(Record):
     )
     activation: Activation = setting("halfabs", "halfabs, maxmin, groupsort2, fullsort, relu or prelu")
     conv_activation: Activation | None = setting(None, "after convolutions; null is `activation`")
+    centring: bool = setting(False, "subtract the batch's mean before each activation")
     init: Literal["random", "data"] = setting(
         "data", "data (square layers as the identity, inputs and scores centred) or random"
     )

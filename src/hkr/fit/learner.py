@@ -11,15 +11,16 @@ from torch import Tensor, nn
 from hkr.data import Dataset
 from hkr.errors import InputError
 from hkr.fit.adversary import make_adversary
-from hkr.fit.batches import Batch
+from hkr.fit.batches import Batch, Batches
 from hkr.fit.config import FitConfig
 from hkr.fit.precision import has_fast_bfloat16
 from hkr.fit.schedule import learning_rate_factor, ramp
-from hkr.nn.kernel_batches import kernels_composed_together
+from hkr.models.initialisation import input_spread
+from hkr.nn import kernels_composed_together, recompute_means
 from hkr.optim import Muon
-from hkr.training.initialisation import input_spread
 
 _STEPS_BETWEEN_GPU_CHECKS = 100
+_BATCHES_FOR_MEANS = 50
 
 
 class Learner(nn.Module):
@@ -42,6 +43,9 @@ class Learner(nn.Module):
     def finish(self, dataset: Dataset) -> None:
         """Whatever follows the last step. The network is then on the CPU, in eval mode."""
         self.cpu().eval()
+        batches = Batches(dataset, self.config)
+        steps = range(min(batches.steps_per_epoch, _BATCHES_FOR_MEANS))
+        recompute_means(self, (batches.batch(epoch=0, step=step).inputs for step in steps))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(self.laid_out(x))

@@ -8,7 +8,7 @@ from hkr.data import Dataset
 from hkr.errors import InputError
 from hkr.fit.config import ModelConfig
 from hkr.lazy import import_named
-from hkr.training.initialisation import fit_to_data
+from hkr.models import build_network, fit_to_data
 
 
 def make_network(model: ModelConfig, dataset: Dataset, examples: Tensor) -> nn.Module:
@@ -16,7 +16,7 @@ def make_network(model: ModelConfig, dataset: Dataset, examples: Tensor) -> nn.M
     shape, classes = dataset.preprocessing.shape, len(dataset.classes)
     if model.network is not None:
         return _users_network(model.network, shape, classes)
-    network = hkr.nn.build_network(
+    network = build_network(
         model.layers,
         (model.embedding,) if model.embedding else shape,
         classes,
@@ -25,6 +25,7 @@ def make_network(model: ModelConfig, dataset: Dataset, examples: Tensor) -> nn.M
         constraint=model.constraint,
         bjorck_steps=model.bjorck_steps,
         factor=model.conv_factor,
+        centring=model.centring,
     )
     if model.embedding:
         network.insert(0, make_embedding(model.embedding, dataset))

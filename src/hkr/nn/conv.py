@@ -86,8 +86,10 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
             self.bias.zero_()
 
     def forward(self, input: Tensor) -> Tensor:
-        kernel = self.constrained_weight() if self.composed_kernel is None else self.composed_kernel
-        return self._conv_forward(input, kernel, self.bias)
+        return self._conv_forward(input, self.current_kernel(), self.bias)
+
+    def current_kernel(self) -> Tensor:
+        return self.constrained_weight() if self.composed_kernel is None else self.composed_kernel
 
     def _frozen_copy(self) -> torch.nn.Module:
         return self._copy_into(self.plain_type(**self.plain_type.settings(self), device="meta"))
@@ -106,7 +108,7 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
         return kernel if self.factor == 1 else kernel / self.factor
 
     def orthogonal_kernels(self, weights: Tensor, layers: Sequence["_Conv"], exact: bool = False) -> Tensor:
-        """The kernels of `layers`, which are shaped like this one. They are joined, like their `weights`."""
+        """The kernels of `layers`, all shaped like this one, concatenated as their `weights` are."""
         bases = [basis for layer in layers for basis in layer.paired_bases()]
         joined = in_working_precision(torch.cat(bases), exact).unflatten(0, (len(layers), -1))
         orthonormal = self.basis_constraint(joined.transpose(1, 2).flatten(0, 1), exact)
@@ -126,19 +128,26 @@ class _Conv(ConstrainedLayer, torch.nn.modules.conv._ConvNd):  # type: ignore[mi
 
 
 class Conv1d(_Conv, torch.nn.Conv1d):  # type: ignore[misc]
-    """`torch.nn.Conv1d` with an operator norm of at most 1. It takes the keywords of `Conv2d`."""
+    """`torch.nn.Conv1d` with an operator norm of at most 1: `Conv2d` for signals (N, channels, L)."""
 
     plain_type = ops.Conv1d
     frozen_copy = _Conv._frozen_copy
 
 
 class Conv2d(_Conv, torch.nn.Conv2d):  # type: ignore[misc]
-    """`torch.nn.Conv2d` with an operator norm of at most 1.
+    """`torch.nn.Conv2d` with an operator norm of at most 1, for images (N, in_channels, H, W).
 
-    `constraint="orthogonal"` makes the convolution itself orthogonal, apart from the borders.
-    "spectral" and "bjorck" constrain the kernel as a matrix and divide it by the paper's factor:
-    ⌈k/s⌉ with `factor="strict"`, or Λ of Eq. 35 and 36 with `factor="tight", input_size=(h, w)`,
-    which can leave a norm above 1.
+    It takes torch's arguments, and refuses those that would repeat pixels, such as reflected padding.
+
+    Args:
+        constraint: "orthogonal" makes the convolution itself orthogonal, apart from the borders. "spectral"
+            and "bjorck" constrain the kernel as a matrix, and divide it by a factor.
+        bjorck_steps: The length of Björck's iteration.
+        factor: "strict" is ⌈k/s⌉. "tight" is Λ of the paper's Eq. 35 and 36, which can leave a norm above 1.
+        input_size: The (H, W) that "tight" needs.
+
+    Example:
+        >>> layer = hkr.nn.Conv2d(3, 16, 3, padding=1)
     """
 
     plain_type = ops.Conv2d

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hkr.errors import InputError
-from hkr.nn.constrained import random_orthogonal
+from hkr.nn.constrained import in_working_precision, random_orthogonal
+from hkr.nn.precision import in_float64
 from hkr.ops.embedding import MassEmbedding, checked_shape, embed
 
 _SHARPNESS = 128
@@ -42,20 +43,20 @@ class WassersteinEmbedding(nn.Module):
         self.weight = nn.Parameter(random_orthogonal(features, waves).to(torch.get_default_dtype()))
 
     def forward(self, input: Tensor) -> Tensor:
-        matrix = self._matrix(torch.promote_types(self.weight.dtype, torch.float32))
+        matrix = self._matrix(in_working_precision(self.weight, exact=False))
         return embed(input, self.input_shape, self.black, matrix)
 
     def frozen_copy(self) -> nn.Module:
         plain = MassEmbedding(self.input_shape, self.features, self.black, device="meta")
-        plain.weight = nn.Parameter(self._matrix(torch.float64))
+        plain.weight = nn.Parameter(self._matrix(in_float64(self.weight)))
         return plain
 
     def extra_repr(self) -> str:
         return f"{self.input_shape}, {self.features}, black={self.black}"
 
-    def _matrix(self, dtype: torch.dtype) -> Tensor:
-        """K as (features, pixels), derived in `dtype` from the present weights."""
-        (channels, height, width), weight = self.input_shape, self.weight.to(dtype)
+    def _matrix(self, weight: Tensor) -> Tensor:
+        """K as (features, pixels), derived from `weight` in its precision."""
+        channels, height, width = self.input_shape
         down, down_rates = _cosines(self.frequencies[0], height, weight)
         across, across_rates = _cosines(self.frequencies[1], width, weight)
         # Dividing by its frequency gives every wave the same mean slope, so all of them learn equally fast.
@@ -63,7 +64,7 @@ class WassersteinEmbedding(nn.Module):
         amplitudes = weight.view(self.features, channels, *rates.shape) / rates.where(rates > 0, math.inf)
         with torch.autocast(weight.device.type, enabled=False):
             columns = down.T @ amplitudes @ across
-        return (columns.flatten(1) / _steepest_slope(columns)).to(self.weight.dtype)
+        return (columns.flatten(1) / _steepest_slope(columns)).to(self.weight.dtype).to(self.weight.device)
 
 
 def _cosines(count: int, size: int, like: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,15 +11,17 @@ from hkr.nn.constraints import BJORCK_STEPS, Constraint, MatrixConstraint
 
 
 class Linear(ConstrainedLayer, torch.nn.Linear):  # type: ignore[misc]
-    """`torch.nn.Linear` with a weight of spectral norm 1.
+    """`torch.nn.Linear` with a weight of spectral norm 1, from (..., in_features) to (..., out_features).
 
-    `constraint` is "orthogonal" (exact, and the fastest), "spectral" (3 power iterations), or "bjorck"
-    (spectral, then `bjorck_steps` steps of Björck's iteration, as in the paper).
+    Args:
+        in_features, out_features, bias, device, dtype: As in torch.
+        constraint: "orthogonal" (exact, and the fastest), "spectral" (3 power iterations), or "bjorck"
+            (spectral, then Björck's iteration, as in the paper).
+        bjorck_steps: The length of that iteration.
 
-    If `origin` is set to a vector, inputs are measured from it. Freezing folds it into the bias.
+    Example:
+        >>> net = torch.nn.Sequential(hkr.nn.Linear(784, 128), hkr.nn.MaxMin(), hkr.nn.Linear(128, 1))
     """
-
-    origin: Tensor | None
 
     def __init__(
         self,
@@ -34,7 +36,6 @@ class Linear(ConstrainedLayer, torch.nn.Linear):  # type: ignore[misc]
     ) -> None:
         super().__init__(in_features, out_features, bias, device, dtype)
         self.constraint = MatrixConstraint(constraint, self.weight, bjorck_steps)
-        self.register_buffer("origin", None)
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
@@ -43,15 +44,10 @@ class Linear(ConstrainedLayer, torch.nn.Linear):  # type: ignore[misc]
             self.bias.zero_()
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.linear(
-            input if self.origin is None else input - self.origin, self.constrained_weight(), self.bias
-        )
+        return F.linear(input, self.constrained_weight(), self.bias)
 
     def frozen_copy(self) -> torch.nn.Module:
-        plain = self._copy_into(torch.nn.Linear(self.in_features, self.out_features, device="meta"))
-        if self.origin is not None:
-            plain.bias = torch.nn.Parameter(F.linear(-self.origin, plain.weight, self.bias))
-        return plain
+        return self._copy_into(torch.nn.Linear(self.in_features, self.out_features, device="meta"))
 
     def _constrain(self, weight: Tensor, exact: bool) -> Tensor:
         return self.constraint(weight, exact)

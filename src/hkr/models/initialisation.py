@@ -9,15 +9,23 @@ from hkr.nn.constrained import ConstrainedLayer
 
 @torch.no_grad()
 def fit_to_data(network: nn.Sequential, x: Tensor) -> None:
-    """Start as a shallow network whose scores are centred on the samples `x`.
+    """Change `network` in place to start as a shallow one whose scores are centred on the batch `x` (N, ...).
 
-    Square layers start as the identity, and folding twice is folding once. The first dense layer
-    measures its input from the mean: an offset that all samples share would dominate its gradient.
+    Square layers start as the identity. An activation such as HalfAbs changes nothing when it is applied
+    again, so those layers add no depth at first. A `BatchCentering` is put before the first dense layer,
+    since an offset that all samples share would dominate its gradient. That one is fixed at the mean of `x`.
     """
-    is_first_dense = True
+    first_dense = next((i for i, layer in enumerate(network) if isinstance(layer, hkr.nn.Linear)), None)
+    if first_dense is not None:
+        features = network[first_dense].in_features
+        network.insert(
+            first_dense, hkr.nn.BatchCentering(features, device=x.device, dtype=x.dtype, fixed=True)
+        )
     for layer in network:
-        if isinstance(layer, hkr.nn.Linear) and is_first_dense:
-            layer.origin, is_first_dense = x.mean(0), False
+        if isinstance(layer, hkr.nn.BatchCentering):
+            layer.running_mean.copy_(layer.batch_mean(x))
+            x = layer.frozen_copy()(x)
+            continue
         if isinstance(layer, ConstrainedLayer):
             if layer is network[-1] and layer.bias is not None:
                 layer.bias -= layer(x).mean(0)

@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 
 import hkr
 from hkr.errors import InputError
-from hkr.nn.architecture import plan_layers
+from hkr.models.notation import plan_layers
 
 TOKENS = st.sampled_from(["C4", "c3", "D6", "P", "U", " u ", "D0", "", "D", "C-1", "D²", "D99999999"])
 
 
 @pytest.mark.parametrize(("classes", "scores"), [(2, 1), (5, 5)])
 @pytest.mark.parametrize(
-    ("layers", "shape"), [("C4-P-U-C6-D8", (3, 10, 14)), ("c4 - D8", (2, 9)), ("", (4,))]
+    ("layers", "shape"),
+    [("C4-P-U-C6-D8", (3, 10, 14)), ("c4 - D8", (2, 9)), ("U-C6-P-U-C4", (2, 19)), ("", (4,))],
 )
 def test_the_head_fits_the_classes(layers, shape, classes, scores):
     network = hkr.nn.build_network(layers, shape, classes)
