@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hkr.certificates import bound_report as bound_report
     from hkr.certificates import certify as certify
     from hkr.certificates import lipschitz_bound as lipschitz_bound
+    from hkr.certificates.boxes import verify as verify
     from hkr.cuda_graph import CudaGraph as CudaGraph
     from hkr.graph import freeze as freeze
     from hkr.losses import HingeKRLoss as HingeKRLoss
@@ -27,6 +28,7 @@ __getattr__, __all__ = lazy_exports(
     __name__,
     {
         "certificates": ["Certificate", "bound_report", "certify", "lipschitz_bound"],
+        "certificates.boxes": ["verify"],
         "cuda_graph": ["CudaGraph"],
         "losses": ["HingeKRLoss", "KRLoss", "centre"],
         "graph": ["freeze"],

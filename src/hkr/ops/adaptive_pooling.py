@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from hkr.ops.base import Constants, Operation, Shape, require_rank
+from hkr.ops.base import Add, Adding, Constants, Operation, Shape, require_rank
+from hkr.ops.maxima import add_maxima, places
 from hkr.ops.norms import EPSILON
 from hkr.ops.windows import per_axis
 
@@ -30,7 +31,7 @@ class _Adaptive(Operation):
         return input.reshape(*input.shape[:2], *sizes), (3, 5)[: self.axes]
 
 
-class _Average(_Adaptive):
+class _Average(_Adaptive, Adding):
     def constants(self, before: Shape, after: Shape) -> Constants:
         area = math.prod(before) // math.prod(after)
         return Constants(1 / math.sqrt(area), (area + 4) * EPSILON / math.sqrt(area))
@@ -47,6 +48,12 @@ class _Maximum(_Adaptive):
 
     def constants(self, before: Shape, after: Shape) -> Constants:
         return Constants(1.0)
+
+    def expand(self, add: Add, source: int, before: Shape) -> int:
+        windows, inside = self._windows(places(before))
+        return add_maxima(
+            add, source, before, windows.movedim(inside, (0, 1)[: self.axes]).flatten(0, self.axes)
+        )
 
 
 class AdaptiveAvgPool1d(_Average, nn.AdaptiveAvgPool1d, stored_as="torch.AdaptiveAvgPool1d"):

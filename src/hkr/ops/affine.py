@@ -1,12 +1,13 @@
 """Dense layers, and what they share with convolutions."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hkr.ops.base import Constants, Shape, Weighted
+from hkr.ops.base import Constants, Map, Shape, Weighted
 from hkr.ops.norms import EPSILON, matrix_norm_bound
 
 
@@ -28,6 +29,9 @@ class Affine(Weighted):
         # A sum of n products errs by at most n·ε times the sum of their magnitudes, in any order.
         rounding = (self.weight.numel() // after[self.channel_axis] + 4) * EPSILON
         return Constants(norm, rounding * absolute_norm, rounding * self.bias_norm(after))
+
+    def linear_part(self) -> tuple[Map, Map]:
+        return self.with_weights(self.weight, None), self.with_weights(self.weight.abs(), None)
 
     def bias_norm(self, after: Shape) -> float:
         return 0.0 if self.bias is None else self.bias.abs().max().item() * math.sqrt(math.prod(after))
@@ -73,3 +77,10 @@ class Linear(Affine, nn.Linear, stored_as="torch.Linear"):
 
     def norms(self, before: Shape, after: Shape) -> tuple[float, float]:
         return matrix_norm_bound(self.weight), self.weight.norm().item()
+
+    def adjoint(self, weights: Tensor, *before: Shape) -> Sequence[Tensor]:
+        return [weights @ self.weight]
+
+    def restricted(self, moving: Tensor) -> tuple["Linear", None]:
+        settings = {"in_features": len(moving), "out_features": self.out_features, "bias": False}
+        return self.restore(settings, {"weight": self.weight[:, moving]}), None

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hkr.ops.base import Constants, Operation, Shape
+from hkr.ops.base import Adding, Constants, Map, Operation, Shape
 from hkr.ops.norms import EPSILON
 
 
@@ -47,6 +47,9 @@ class Scale(WithConstant, stored_as="hkr.Scale"):
         largest = self.constant.abs().max().item()
         return Constants(largest, EPSILON * largest)
 
+    def linear_part(self) -> tuple[Map, Map]:
+        return self.forward, Scale(self.constant.abs())
+
 
 class Shift(WithConstant, stored_as="hkr.Shift"):
     """x + constant."""
@@ -59,8 +62,11 @@ class Shift(WithConstant, stored_as="hkr.Shift"):
             1.0, EPSILON, EPSILON * self.constant.abs().max().item() * math.sqrt(math.prod(after))
         )
 
+    def linear_part(self) -> tuple[Map, Map]:
+        return torch.clone, torch.clone
 
-class Sum(Operation, stored_as="hkr.Sum"):
+
+class Sum(Adding, stored_as="hkr.Sum"):
     """a + b, of one shape."""
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
@@ -90,3 +96,6 @@ class Centre(Operation, stored_as="hkr.Centre"):
 
     def constants(self, before: Shape, after: Shape) -> Constants:
         return Constants(1.0, (before[-1] + 4) * EPSILON)
+
+    def linear_part(self) -> tuple[Map, Map]:
+        return self.forward, lambda x: x * (1 - 2 / x.shape[-1]) + x.mean(-1, keepdim=True)

@@ -1,7 +1,7 @@
 """What every frozen operation declares: its arguments, its bound, its rounding error and its export."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from hkr.errors import InputError
 
 Shape = tuple[int, ...]
+Map = Callable[..., Tensor]
+Add = Callable[..., int]
+"""Appends an operation that reads the given places, and returns the place of its output."""
 
 MAX_VALUES = 1 << 25
 """In one sample, at any point of a network."""
@@ -66,6 +69,40 @@ class Operation(nn.Module):
         """
         return [(weights if self.keeps_places else weights.max()) * lipschitz * lipschitz]
 
+    # Over a box, an operation is relaxed by the first of `expand`, `linear_part` and `kinks` that it has.
+    # With none of them, all that is known is `reach`.
+
+    def expand(self, add: Add, source: int, before: Shape) -> int | None:
+        """Add simpler operations that equal this one in exact arithmetic, and return the last one's place."""
+        return None
+
+    def linear_part(self) -> tuple[Map, Map] | None:
+        """For x ↦ Wx + b: the maps W and |W|, the second up to its sign."""
+        return None
+
+    def adjoint(self, weights: Tensor, *before: Shape) -> Sequence[Tensor]:
+        """For x ↦ Wx + b: Wᵀ·weights, in one part for each input."""
+        with torch.enable_grad():
+            zeros = [weights.new_zeros(len(weights), *shape).requires_grad_() for shape in before]
+            output = self.forward(*zeros)
+        return torch.autograd.grad(output, zeros, weights, create_graph=weights.requires_grad)
+
+    def kinks(self) -> Tensor | None:
+        """For functions of each value by itself: where they bend, in rising order, as (K,) or (values, K).
+
+        They are straight elsewhere, unless K is 0, which stands for any curve. With M functions of each of
+        C values, output m·C + c belongs to value c.
+        """
+        return None
+
+    def reach(self, lipschitz: float, radius: Tensor, centre: Tensor, sides: Tensor) -> Tensor:
+        """How far each output moves in L2, if the input moves by `radius`, and no value by over `sides`."""
+        return lipschitz * radius
+
+    def restricted(self, moving: Tensor) -> "tuple[Operation, Tensor | None] | None":
+        """On vectors: the same changes from the `moving` inputs alone, and the outputs kept (None: all)."""
+        return None
+
     def portable(self, *inputs: Tensor) -> Tensor:
         """`forward` in operators that onnxruntime computes in float64, within the same rounding error."""
         return self.forward(*inputs)
@@ -93,6 +130,13 @@ class Operation(nn.Module):
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
         """The operation with these `settings`, and `tensors` as its state."""
         return cls(**settings, **tensors)
+
+
+class Adding(Operation):
+    """A linear map whose entries all have one sign."""
+
+    def linear_part(self) -> tuple[Map, Map]:
+        return self.forward, self.forward
 
 
 class Weighted(Operation):

@@ -46,6 +46,19 @@ class Curves(Operation, stored_as="hkr.Curves"):
         if before[0] != self.grid.shape[1:2]:
             raise ValueError(f"it takes {self.grid.shape[1]} columns, not samples of shape {before[0]}")
 
+    def kinks(self) -> Tensor:
+        ends = [torch.cat([self.lows[own], self.highs[own]]).unique() for own in self._ramps_by_column()]
+        return torch.nn.utils.rnn.pad_sequence(ends, batch_first=True, padding_value=torch.inf)
+
+    def restricted(self, moving: Tensor) -> tuple["Curves", Tensor]:
+        kept, width = self._ramps_by_column()[moving].any(0), self.grid.shape[1]
+        columns = torch.searchsorted(moving, self.columns[kept])
+        outputs = (torch.arange(len(self.slopes))[:, None] * width + moving).flatten()
+        return Curves(columns, self.lows[kept], self.highs[kept], self.slopes[:, kept]), outputs
+
+    def _ramps_by_column(self) -> Tensor:
+        return self.columns == torch.arange(self.grid.shape[1])[:, None]
+
     def constants(self, before: Shape, after: Shape) -> Constants:
         steepest = self.slopes.norm(dim=0).max().item() * (1 + (len(self.slopes) + 4) * EPSILON) + TINY
         # |clamp(x) − low| is at most |x| + |low|.

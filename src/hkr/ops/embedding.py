@@ -51,6 +51,14 @@ class MassEmbedding(Weighted, stored_as="hkr.MassEmbedding"):
         """From the Wasserstein distance of the inputs, where other operations take their L2 distance."""
         return Constants(_steepest_pair(self), 0.0, _rounding_error(self))
 
+    def reach(self, lipschitz: float, radius: Tensor, centre: Tensor, sides: Tensor) -> Tensor:
+        """A change Δ of the masses moves the output y by Σ Δᵢ·(Kᵢ − y) over the new total."""
+        mass = centre.flatten(1) - self.black
+        least = mass.sum(1) - sides.sum(1) - 4 * mass.shape[1] * EPSILON * (mass.abs() + sides).sum(1)
+        levers = torch.cdist(self(centre), self.weight.T, compute_mode="donot_use_mm_for_euclid_dist")
+        moved = (sides * (levers + _rounding_error(self))).sum(1) / least
+        return moved.where(self.covers(centre) & (least > 0), math.inf)
+
     def extra_repr(self) -> str:
         return f"{self.input_shape}, {self.features}, black={self.black}"
 

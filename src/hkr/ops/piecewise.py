@@ -11,7 +11,12 @@ from hkr.ops.base import Constants, Operation, Shape, Weighted
 from hkr.ops.norms import EPSILON
 
 
-class _Exact(Operation):
+class BentAtZero(Operation):
+    def kinks(self) -> Tensor:
+        return torch.zeros(1, dtype=torch.float64)
+
+
+class _Exact(BentAtZero):
     keeps_places = True
 
     def constants(self, before: Shape, after: Shape) -> Constants:
@@ -40,6 +45,9 @@ class Clamp(_Exact, stored_as="hkr.Clamp"):
     def forward(self, input: Tensor) -> Tensor:
         return clamp(input, self.low, self.high)
 
+    def kinks(self) -> Tensor:
+        return torch.tensor(sorted([self.low or 0.0, self.high or 0.0]), dtype=torch.float64)
+
     def extra_repr(self) -> str:
         return f"{self.low}, {self.high}"
 
@@ -52,7 +60,7 @@ def clamp(x: Tensor, low: float | None, high: float | None) -> Tensor:
     return x
 
 
-class _Leaky(Operation):
+class _Leaky(BentAtZero):
     keeps_places = True
 
     def slopes(self, input: Tensor) -> Any:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hkr.ops.base import Constants, Operation, Shape, require_rank
+from hkr.ops.base import Add, Adding, Constants, Operation, Shape, require_rank
+from hkr.ops.maxima import add_maxima, places
 from hkr.ops.norms import EPSILON
 from hkr.ops.windows import per_axis, taps
 
@@ -74,6 +75,12 @@ class MaxPool(Pool):
     def portable(self, *inputs: Tensor) -> Tensor:
         return self.fold_taps(torch.maximum, inputs[0], -math.inf)
 
+    def expand(self, add: Add, source: int, before: Shape) -> int | None:
+        windows = torch.cat(taps(places(before), *self.geometry(), self.ceil_mode, -1))  # type: ignore[call-arg]
+        # A value of the window stands in for its padding.
+        windows = torch.where(windows < 0, windows.amax(0), windows)
+        return add_maxima(add, source, before, windows) if windows.min() >= 0 else None
+
     @classmethod
     def settings(cls, layer: nn.Module) -> dict[str, Any]:
         if getattr(layer, "return_indices", False):
@@ -81,7 +88,7 @@ class MaxPool(Pool):
         return super().settings(layer)
 
 
-class SumPool(Pool):
+class SumPool(Pool, Adding):
     """Each window's sum over `divisor`."""
 
     def divisor(self) -> float:

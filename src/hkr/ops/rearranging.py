@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hkr.ops.base import Constants, Operation, Shape, require_rank
+from hkr.ops.base import Adding, Constants, Shape, require_rank
 from hkr.ops.norms import EPSILON
 
 
-class Rearrangement(Operation):
+class Rearrangement(Adding):
     def constants(self, before: Shape, after: Shape) -> Constants:
         return Constants(1.0)
 
@@ -83,7 +83,7 @@ class PixelUnshuffle(Rearrangement, nn.PixelUnshuffle, stored_as="torch.PixelUns
         )  # torch leaves an empty batch as it is
 
 
-class Select(Operation, stored_as="hkr.Select"):
+class Select(Adding, stored_as="hkr.Select"):
     """Any slicing, joining, repeating or padding of its inputs, whose samples have `sizes` values.
 
     `index` has the shape of an output sample. It points into the flattened inputs laid end to end, and

@@ -29,6 +29,9 @@ class _Smooth(Operation):
         rounding = 64 * EPSILON * max(slope, 1.0)
         return Constants(slope, rounding, rounding * magnitude * math.sqrt(math.prod(after)))
 
+    def kinks(self) -> Tensor:
+        return torch.zeros(0, dtype=torch.float64)
+
     def portable(self, *inputs: Tensor) -> Tensor:
         return self.formula(inputs[0])
 

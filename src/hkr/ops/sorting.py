@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hkr.ops.base import Constants, Operation, Shape
+from hkr.ops.base import Add, Constants, Operation, Shape
+from hkr.ops.maxima import add_ordering, places
+from hkr.ops.piecewise import BentAtZero
 
 
 class _Exact(Operation):
@@ -33,6 +35,11 @@ class GroupSort(_Exact, stored_as="hkr.GroupSort"):
             return _order(pair[0], pair[1], 2, False).flatten(1, 2)
         return groups.sort(dim=2).values.flatten(1, 2)
 
+    def expand(self, add: Add, source: int, before: Shape) -> int | None:
+        if self.group_size != 2:
+            return None
+        return add_ordering(add, source, before, places(before)[0, ::2], places(before)[0, 1::2])
+
     def extra_repr(self) -> str:
         return str(self.group_size)
 
@@ -51,8 +58,12 @@ class MaxMin(_Exact, stored_as="hkr.MaxMin"):
         halves = input.unflatten(1, (2, _count_groups("MaxMin", input, 2))).unbind(1)
         return _order(halves[0], halves[1], 1, True)
 
+    def expand(self, add: Add, source: int, before: Shape) -> int:
+        larger, smaller = places(before)[0].chunk(2)
+        return add_ordering(add, source, before, smaller, larger)
 
-class HalfAbs(_Exact, stored_as="hkr.HalfAbs"):
+
+class HalfAbs(_Exact, BentAtZero, stored_as="hkr.HalfAbs"):
     """Takes the absolute value of the second half of the channels of (N, C, ...).
 
     It is MaxMin in a basis turned by 45°, so between orthogonal layers it gives the same functions,
@@ -65,7 +76,7 @@ class HalfAbs(_Exact, stored_as="hkr.HalfAbs"):
         return _half_abs(input)
 
 
-class SignSplit(_Exact, stored_as="hkr.SignSplit"):
+class SignSplit(_Exact, BentAtZero, stored_as="hkr.SignSplit"):
     """relu(x) and relu(−x), stacked as dimension 1. Only one of them moves at a time."""
 
     def forward(self, input: Tensor) -> Tensor:

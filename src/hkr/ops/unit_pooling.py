@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from hkr.ops.base import Constants, Operation, Shape
+from hkr.ops.base import Adding, Constants, Operation, Shape
 from hkr.ops.norms import EPSILON
 from hkr.ops.pooling import WINDOW_ARGUMENTS, MaxPool, NormPool, Pool, SumPool, root
 from hkr.ops.windows import per_axis
@@ -90,7 +90,7 @@ class _Global(Operation):
         return Constants(1.0, (math.prod(before[1:]) + 4) * EPSILON)
 
 
-class GlobalAvgPool(_Global, stored_as="hkr.GlobalAvgPool"):
+class GlobalAvgPool(_Global, Adding, stored_as="hkr.GlobalAvgPool"):
     """(N, C, ...) to (N, C): each channel's sum, divided by the root of its number of values."""
 
     def forward(self, input: Tensor) -> Tensor:
