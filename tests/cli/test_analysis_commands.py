@@ -183,7 +183,7 @@ def test_distance_is_exact_beside_a_huge_value_and_counts_its_rows(tmp_path, cap
     assert main(["distance", *sides, "steps=1", f"out={tmp_path / 'out.json'}"]) == 0
     exact = json.loads((tmp_path / "out.json").read_text())["exact"]
     assert exact == pytest.approx(np.abs(np.sort(a) - np.sort(b)).mean(), rel=1e-5)
-    text = capsys.readouterr().out
+    text = "".join(capsys.readouterr())
     assert text.count("Read 201 ") == 2 and "alone: 1 of a and 1 of b" in text
 
 

@@ -5,6 +5,7 @@ hkr distance a=last-year.csv b=this-year.csv standardise=true
 
 import dataclasses
 import json
+import logging
 import math
 import warnings
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from hkr.analysis.lower_bound import DUAL_SAMPLE_LIMIT, LEAST_SAMPLES, network_l
 from hkr.cli.output import output_file
 from hkr.data import Preprocessing, ReadOptions, Samples, quantities, read_pair
 from hkr.files import write_text
-from hkr.reports.text import number, printable, round_down, round_up
+from hkr.reports.text import counted, number, printable, round_down, round_up
 from hkr.schema import UserPath
 from hkr.transport.samples import SAMPLE_LIMIT, SubsampleWarning, sample_distance
 
@@ -43,6 +44,9 @@ def run(config: Config) -> None:
     *sets, preprocessing = read_pair(
         config.a, config.b, config.label, standardise=config.standardise, options=config
     )
+    if preprocessing.kind != "table":  # A table's reader gives its own count, with the sheet and encoding.
+        for path, samples in zip((config.a, config.b), sets, strict=True):
+            logging.getLogger("hkr").info("Read %s from %s.", counted(len(samples), "sample"), path)
     most = int(np.clip(_VALUES_A_SET // math.prod(preprocessing.shape), LEAST_SAMPLES, DUAL_SAMPLE_LIMIT))
     generator = np.random.default_rng(config.seed)
     a, b = (samples.inputs(np.sort(generator.permutation(len(samples))[:most])) for samples in sets)
@@ -77,8 +81,6 @@ def _range_check(a: Tensor, b: Tensor, preprocessing: Preprocessing) -> dict[str
 
 def _summary(result: dict[str, Any]) -> Iterator[str]:
     counts = "{:,} and {:,}".format
-    for side, count in zip("ab", result["samples"], strict=True):
-        yield f"Read {count:,} samples from {result[side]}."
     outside = result["outside_the_range_of_a"]
     if names := outside["mostly_in_b"]:
         listed = printable(", ".join(names), _LINE)
@@ -86,7 +88,7 @@ def _summary(result: dict[str, Any]) -> Iterator[str]:
     elif any(outside["far_samples"]):
         far = "{:,} of a and {:,} of b".format(*outside["far_samples"])
         yield f"Samples far outside the usual range of a, which can decide the distance alone: {far}."
-    yield f"Wasserstein-1 distance, in {result['units']}."
+    yield f"Wasserstein-1 distance between {counts(*result['samples'])} samples, in {result['units']}."
     yield ""
     is_whole = result["exact_samples"] == result["samples"]
     scope = "all samples" if is_whole else f"a random subsample of {counts(*result['exact_samples'])}"

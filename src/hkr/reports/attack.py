@@ -31,7 +31,7 @@ def attack_text(summary: Mapping[str, Any]) -> str:
     ]
     clipping = "stay in the pixel range" if summary["clipped"] else "are not clipped"
     lines = [
-        f"{summary['attack']['name']} on {summary['samples']:,} samples.",
+        f"{summary['attack']['name']} on {counted(summary['samples'], 'sample')}.",
         f"{norm} distances in {summary['units']}; examples {clipping}.",
         "",
         plain_table(header, [["clean", percent(summary["accuracy"]), ""], *rows]),
@@ -63,7 +63,7 @@ def attack_text(summary: Mapping[str, Any]) -> str:
         lines.append("For images this large, a distance is the least eps that fooled the sample.")
     if summary["unlabelled"]:
         lines.append(
-            f"{summary['unlabelled']:,} samples have no known label, so their predictions were attacked."
+            f"The prediction was attacked for {counted(summary['unlabelled'], 'sample')} with no known label."
         )
     return "\n".join(lines)
 
