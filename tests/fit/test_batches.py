@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from hkr.data import ArrayPreprocessing, Dataset, ImagePreprocessing, Samples
 from hkr.fit.augment import DRAWS, augment
 from hkr.fit.auto import resolve_auto
 from hkr.fit.batches import Batches
-from hkr.fit.config import AugmentConfig
+from hkr.fit.config import AugmentConfig, FitConfig
 from hkr.schema import parse
 
 STILL = {"shift": 0, "rotate": 0, "zoom": 0, "flip": False, "jitter": 0, "splice": 0}
@@ -75,3 +77,13 @@ def test_splicing_joins_two_images_of_one_class():
     images, labels, *_ = Batches(dataset, config).batch(0, 0)
     assert ((images >= 0.5).flatten(1) == labels[:, None]).all()
     assert sum(len(image.unique()) == 2 for image in images) > 8
+
+
+def test_large_samples_are_never_all_in_memory_at_once(monkeypatch):
+    values, sizes, inputs = np.zeros((40, 1 << 20), np.float32), [], Samples.inputs
+    values[:, 0] = 4 * (np.arange(40) % 2)
+    samples = Samples(values, np.arange(40) % 2)
+    dataset = SimpleNamespace(train=samples, preprocessing=ArrayPreprocessing(shape=(1 << 20,)))
+    monkeypatch.setattr(Samples, "inputs", lambda *rows: sizes.append(len(batch := inputs(*rows))) or batch)
+    model = resolve_auto(FitConfig(), dataset).model
+    assert max(sizes) <= 16 and model.batch_size == 8 and model.margin == pytest.approx(1)

@@ -1,7 +1,8 @@
-"""`hkr.train`, and stored configs."""
+"""`hkr.train`, stored configs, and what a run does with its data."""
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -59,3 +60,30 @@ def test_new_keys_take_the_values_that_repeat_the_old_behaviour(tmp_path):
     assert migrate(current := new | {"model": {"balance": False}}, tmp_path) == current
     with pytest.raises(InputError, match="newer hkr"):
         migrate({"config_version": 3}, tmp_path)
+
+
+def test_a_wild_test_sample_is_flagged_and_left_out_of_the_means(quick, tmp_path):
+    y = np.arange(200) % 2
+    x = np.random.default_rng(0).normal(size=(200, 3)) + 3 * y[:, None]
+    x[-1] = 9999
+    np.savez(tmp_path / "d.npz", x_train=x[:160], y_train=y[:160], x_test=x[160:], y_test=y[160:])
+    job = "data=npz", f"data.path={tmp_path}/d.npz", "model=ce_mlp", "evaluation.baseline=true"
+    run = hkr.train(*quick, *job, "evaluation.wasserstein=true", out=tmp_path / "run")
+    for name, metrics in ("predictions", run.metrics), ("baseline", run.metrics["baseline"]):
+        table = read_columns(run.path / f"{name}.csv")
+        right = np.array(table["label"]) == np.array(table["prediction"])
+        assert np.flatnonzero(table["flags"]).tolist() == [39] and metrics["accuracy"] == right.mean()
+        assert metrics["mean_radius"] == pytest.approx((np.array(table["radius"], float) * right)[:-1].mean())
+    assert run.metrics["outliers"] == 1 and any("own splits" in note for note in run.metrics["notes"])
+    assert run.metrics["lipschitz_bound"] > 1.5 and 0 < run.metrics["kr"] <= run.metrics["wasserstein"] < 4
+
+
+def test_one_changed_sample_among_many_refuses_resuming(quick, tmp_path):
+    x, y = np.random.default_rng(0).integers(256, size=(300, 4, 4), dtype=np.uint8), np.arange(300) % 2
+    job = *quick, "data=npz", f"data.path={tmp_path}/d.npz", "model.margin=1", "trainer.max_epochs=1"
+    np.savez(tmp_path / "d.npz", x=x, y=y)
+    trained_on = int(hkr.train(*job, out=tmp_path / "run").dataset().train.ids[1])
+    x[trained_on, 0, 0] ^= 1
+    np.savez(tmp_path / "d.npz", x=x, y=y)
+    with pytest.raises(InputError, match="has changed"):
+        hkr.train(*job, "resume=true", out=tmp_path / "run")
