@@ -102,7 +102,7 @@ wasserstein:
     linf: *toy_mlp
     wasserstein: {<<: *toy_mlp, steps: 1}
     hkr: *toy_mlp
-    hkr_wasserstein: *toy_mlp
+    hkr_wasserstein: {<<: *toy_mlp, attacked: 0}
     images: 4
     wasserstein_eps: [0.01, 0.3]
     linf_eps: [0.01]

@@ -1,5 +1,7 @@
 import json
 import math
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -165,4 +167,29 @@ def test_a_users_own_network_and_config_folder_plug_in(tmp_path, monkeypatch, qu
         == 0
     )
     run = hkr.load(tmp_path / "run")
-    assert run.config["model"]["name"] == "mine" and type(run.model[0][1]) is torch.nn.Tanh
+    assert run.config["model"]["name"] == "mine" and "Tanh" in str(run.model)
+
+
+class Residual(torch.nn.Module):
+    def __init__(self, shape, scores):
+        super().__init__()
+        self.head, self.first = torch.nn.Linear(8, scores), hkr.nn.Linear(shape[0], 8)
+        self.branch = torch.nn.Sequential(
+            torch.nn.Linear(8, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout(0.1)
+        )
+
+    def forward(self, x):
+        x = self.first(x)
+        return self.head(x + self.branch(x).relu())
+
+
+@pytest.mark.parametrize("model", ["hkr_mlp", "ce_mlp"])
+def test_a_module_with_a_branch_batch_norm_and_dropout_trains(train_run, tmp_path, monkeypatch, model):
+    monkeypatch.setitem(sys.modules, "residual", SimpleNamespace(build=Residual))
+    x, y = datasets.make_blobs(300, centers=[(0, 0), (6, 0), (0, 6)], random_state=0)
+    np.savez(tmp_path / "blobs.npz", x=x, y=y)
+    job = "data=npz", f"data.path={tmp_path}/blobs.npz", "model.network=residual.build", "model.lr=0.03"
+    metrics = hkr.load(train_run(*job, f"model={model}", "evaluation.attack_samples=20")).metrics
+    assert (
+        metrics["accuracy"] > 0.9 and metrics["mean_radius"] > 0 and metrics["deepfool"]["median_ratio"] >= 1
+    )

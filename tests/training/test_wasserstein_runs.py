@@ -25,10 +25,8 @@ def colour_data(tmp_path_factory):
 @pytest.mark.parametrize("colour", [True, False], ids=["colour", "grey in [-1, 1]"])
 def test_a_wasserstein_run_certifies_in_pixels_and_exports(train_run, colour_data, colour, tmp_path):
     data = [*colour_data, "trainer.max_epochs=40"] if colour else ["data=mnist_08", "trainer.max_epochs=2"]
-    run = hkr.load(
-        train_run("model=hkr_wasserstein", "model.layers=D32", "evaluation.attack_samples=5", *data)
-    )
-    assert run.metrics["norm"] == "wasserstein" and "deepfool" not in run.metrics
+    run = hkr.load(train_run("model=hkr_wasserstein", "model.layers=D32", *data))
+    assert run.metrics["norm"] == "wasserstein"
     assert run.metrics["accuracy"] > 0.95 and run.metrics["median_radius"] > 0.1
 
     x, bounds = run.dataset().test.inputs(slice(12)), run.preprocessing.bounds

@@ -15,6 +15,9 @@ from hkr.nn import freeze
 from hkr.nn.head import evaluating
 from hkr.runs.certifying import certificate_columns, certify_samples
 
+_COMPARED_SAMPLES = 256
+_COMPARED_VALUES = 1 << 20
+
 
 @dataclass(frozen=True)
 class CertifiedSamples:
@@ -25,8 +28,10 @@ class CertifiedSamples:
 
     @classmethod
     def of(cls, network: nn.Module, shape: Sequence[int], samples: Samples) -> "CertifiedSamples":
+        """Freeze `network`, compare the copy with it on the first samples, and certify them all."""
+        compared = max(2, min(_COMPARED_SAMPLES, _COMPARED_VALUES // math.prod(shape)))
         with evaluating(network):
-            model = freeze(network).cpu()
+            model = freeze(network, shape, samples=samples.inputs(slice(compared))).cpu()
         certifier = Certifier(model, shape)
         return cls(model, certifier, samples, certify_samples(certifier, samples))
 

@@ -23,7 +23,7 @@ def auto_margin(config: FitConfig, dataset: Dataset) -> float:
     """A quarter of d, the median distance from a sample to the nearest one of another class."""
     if config.model.embedding is not None:
         with seeded(config.seed):
-            embedding = freeze(make_embedding(config.model.embedding, dataset))
+            embedding = freeze(make_embedding(config.model.embedding, dataset), dataset.preprocessing.shape)
         # Training stretches the embedding where the classes differ.
         return class_gaps(dataset.train, config.seed, embedding)[0] / 2
     gap, lead = class_gaps(dataset.train, config.seed, torch.nn.Flatten())

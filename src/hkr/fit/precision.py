@@ -21,7 +21,7 @@ def gains_from_bfloat16_on_cpu(network: nn.Module, examples: Tensor) -> bool:
     if not has_fast_bfloat16(torch.device("cpu")):
         return False
     with evaluating(network):
-        plain = freeze(network)
+        plain = freeze(network, examples.shape[1:])
     with FlopCounterMode(display=False) as counter:
         plain(examples[:1])
     return counter.get_total_flops() >= _BFLOAT16_FROM

@@ -39,10 +39,8 @@ class WholeCheckpoints(TorchCheckpointIO):
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         try:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-            checkpoint["state_dict"]["learner._extra_state"]  # an earlier version's has other weights
-            return checkpoint
+            return torch.load(path, map_location="cpu", weights_only=True)
         except Exception:
             raise InputError(
-                f"{path} is damaged, or is not a checkpoint of this version. Start anew with overwrite=true."
+                f"{path} is damaged, or is not a checkpoint. Start anew with overwrite=true."
             ) from None

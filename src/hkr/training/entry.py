@@ -38,8 +38,6 @@ def train(
         >>> run = hkr.train("data=table", "data.path=cases.csv", "data.label=outcome", out="run")
         >>> run.metrics["accuracy"], run.certify("new.csv").radius
     """
-    if overrides and isinstance(overrides[0], dict):
-        return run_job(parse(TrainConfig, overrides[0]))
     arguments = [*overrides, *([] if out is None else [f"out={Path(out).expanduser().absolute()}"])]
     folder = None if config_dir is None else Path(config_dir).expanduser().absolute()
     threads = torch.get_num_threads()

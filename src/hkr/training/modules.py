@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from hkr.config.training import TrainConfig
 from hkr.cuda_graph import CudaGraph
+from hkr.errors import InputError
 from hkr.fit.batches import Batch, Batches
 from hkr.fit.learner import Learner
 
@@ -36,6 +37,12 @@ class Classifier(pl.LightningModule):
 
     def transfer_batch_to_device(self, step: Any, device: torch.device, dataloader_idx: int) -> Batch:
         return self.batches.batch(self.current_epoch, step, self.global_rank, self.trainer.world_size, device)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint["state_dict"].keys() != self.state_dict().keys():
+            raise InputError(
+                "The checkpoint is of another network or version. Start anew with overwrite=true."
+            )
 
     def on_train_start(self) -> None:
         self.total_steps = max(1, int(self.trainer.estimated_stepping_batches))

@@ -1,1 +1,0 @@
-from hkr.config import compose as compose

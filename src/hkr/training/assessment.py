@@ -1,3 +1,0 @@
-from hkr.fit.certified import CertifiedSamples
-
-Assessment = CertifiedSamples

@@ -1,1 +1,0 @@
-from hkr.fit.auto import resolve_auto as resolve_auto

@@ -1,1 +1,0 @@
-from hkr.config.training import TrainConfig as TrainConfig

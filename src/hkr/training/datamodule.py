@@ -1,3 +1,0 @@
-from hkr.fit.batches import Batches
-
-TrainingBatches = Batches

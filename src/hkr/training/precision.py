@@ -1,1 +1,0 @@
-from hkr.fit.precision import has_fast_bfloat16 as has_fast_bfloat16
