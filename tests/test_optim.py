@@ -113,7 +113,6 @@ def test_a_copy_of_a_network_with_its_optimiser_trains_on_alike(duplicate):
 def test_padding_matrices_into_one_batch_changes_no_step(monkeypatch, constraint, classes):
     def trained(affordable):
         monkeypatch.setattr(batches, "AFFORDABLE_PADDING_ON_CPU", affordable)
-        batches.plan_batches.cache_clear()
         torch.manual_seed(0)
         network = hkr.nn.build_network(
             "C4-C6-U-C8-D40-D5", (1, 4, 4), classes, constraint=constraint
@@ -121,4 +120,3 @@ def test_padding_matrices_into_one_batch_changes_no_step(monkeypatch, constraint
         return take_steps(network, hkr.Muon(network))
 
     torch.testing.assert_close(trained(batches.AFFORDABLE_PADDING_ON_GPU), trained(0), atol=1e-6, rtol=0)
-    batches.plan_batches.cache_clear()

@@ -142,6 +142,8 @@ def test_a_widened_kernel_is_the_product_of_its_factors_at_any_frequency(added):
         early, late = (basis.T @ basis, identity - basis.T @ basis)[:: -1 if index % 2 else 1]
         expected = (early + delay * late) @ expected
     torch.testing.assert_close(response(widen(kernel, bases, (added,), (2 + added,))), expected)
+    free = kernel.requires_grad_(), torch.randn_like(bases).requires_grad_()
+    assert torch.autograd.gradcheck(widen, (*free, (added,), (2 + added,)))
 
 
 @pytest.mark.parametrize("size", [(64, 64), (200, 32), (32, 200)])

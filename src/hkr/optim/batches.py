@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -30,7 +29,7 @@ class Stack(NamedTuple):
 class MatrixBatch:
     """Copies the matrices of some parameters into one batch of wide ones, and back."""
 
-    def __init__(self, members: list[int], stacks: Sequence[Stack], device: torch.device) -> None:
+    def __init__(self, members: list[int], stacks: Sequence[Stack], like: Tensor) -> None:
         self.members, stacks = members, [stacks[member] for member in members]
         self.shape, self.first = _common_shape(stacks), stacks[0]
         self.sizes = [math.prod(stack) for stack in stacks]
@@ -39,13 +38,14 @@ class MatrixBatch:
             # Number the entries from 1, so that padding points to a zero that is put before them.
             numbers = torch.arange(1, sum(self.sizes) + 1, device="cpu").split(self.sizes)
             sources = torch.cat([self._padded(*pair) for pair in zip(stacks, numbers, strict=True)]).flatten()
-            self.sources, self.places = sources.to(device), sources.argsort()[-sum(self.sizes) :].to(device)
+            self.sources, self.zero = sources.to(like.device), like.new_zeros(1)
+            self.places = sources.argsort()[-sum(self.sizes) :].to(like.device)
 
     def gather(self, tensors: Sequence[Tensor]) -> Tensor:
         parts = [tensors[member].reshape(-1) for member in self.members]
         if self.sources is None:
             return self.first.as_wide(parts[0] if len(parts) == 1 else torch.cat(parts))
-        return torch.cat([parts[0].new_zeros(1), *parts]).index_select(0, self.sources).view(-1, *self.shape)
+        return torch.cat([self.zero, *parts]).index_select(0, self.sources).view(-1, *self.shape)
 
     def scatter(self, matrices: Tensor, tensors: Sequence[Tensor]) -> None:
         if self.sources is None:
@@ -61,10 +61,12 @@ class MatrixBatch:
         return F.pad(wide, (0, self.shape[1] - wide.shape[2], 0, self.shape[0] - wide.shape[1]))
 
 
-@lru_cache(maxsize=32)
-def plan_batches(stacks: tuple[Stack, ...], device: torch.device) -> list[MatrixBatch]:
-    """From the smallest shape up, each joins the first batch where the padding costs less than the calls."""
-    affordable = AFFORDABLE_PADDING_ON_CPU if device.type == "cpu" else AFFORDABLE_PADDING_ON_GPU
+def plan_batches(stacks: Sequence[Stack], like: Tensor) -> list[MatrixBatch]:
+    """From the smallest shape up, each joins the first batch where the padding costs less than the calls.
+
+    `like` has the device and dtype of the parameters.
+    """
+    affordable = AFFORDABLE_PADDING_ON_CPU if like.is_cpu else AFFORDABLE_PADDING_ON_GPU
 
     def work(members: list[int]) -> int:
         rows, columns = _common_shape([stacks[member] for member in members])
@@ -86,7 +88,7 @@ def plan_batches(stacks: tuple[Stack, ...], device: torch.device) -> list[Matrix
             batch += members
         else:
             batches.append(members)
-    return [MatrixBatch(members, stacks, device) for members in batches]
+    return [MatrixBatch(members, stacks, like) for members in batches]
 
 
 def _common_shape(stacks: Sequence[Stack]) -> tuple[int, int]:

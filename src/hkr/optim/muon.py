@@ -12,7 +12,7 @@ from torch import Tensor
 from hkr.nn.constrained import ConstrainedLayer
 from hkr.nn.constraints import MatrixConstraint
 from hkr.nn.gram_schmidt import orthonormal_rows
-from hkr.optim.batches import Stack, plan_batches
+from hkr.optim.batches import MatrixBatch, Stack, plan_batches
 from hkr.optim.matrix_steps import polar_factor, step_along_manifold
 
 _POLAR_DTYPE_FROM = 48  # rows and columns; smaller matrices are faster in float32
@@ -59,12 +59,14 @@ class Muon(torch.optim.Optimizer):
             m for layer in layers for m in layer.children() if isinstance(m, MatrixConstraint)
         ]
         orthogonal = {matrix: shape for layer in layers for matrix, shape in layer.matrix_shapes().items()}
-        self.matrix_shapes = {
-            p: (len(p), p[0].numel()) for p in network.parameters() if p.ndim > 1
-        } | orthogonal
+        as_one_matrix = {p: (len(p), p[0].numel()) for p in network.parameters() if p.ndim > 1}
+        self.matrix_shapes = as_one_matrix | orthogonal
+        self._plans: dict[Any, list[MatrixBatch]] = {}
         groups = defaultdict(list)
         for parameter in network.parameters():
-            groups[parameter.ndim > 1, parameter in orthogonal].append(parameter)
+            groups[parameter.ndim > 1, parameter in orthogonal, parameter.device, parameter.dtype].append(
+                parameter
+            )
         super().__init__(
             [{"params": params, "matrix": key[0], "orthogonal": key[1]} for key, params in groups.items()],
             {"lr": lr, "momentum": momentum, "vector_scale": vector_scale, "weight_decay": weight_decay},
@@ -73,7 +75,7 @@ class Muon(torch.optim.Optimizer):
     def __getstate__(self) -> dict[str, Any]:
         # torch's optimisers copy and pickle only their groups and state.
         own = {name: getattr(self, name) for name in ("polar_dtype", "constraints", "matrix_shapes")}
-        return {**super().__getstate__(), **own}
+        return {**super().__getstate__(), **own, "_plans": {}}
 
     @contextmanager
     def trusted(self) -> Iterator[None]:
@@ -100,7 +102,7 @@ class Muon(torch.optim.Optimizer):
         is_new = [not self.state[parameter] for parameter in parameters]
         momenta = self._averages("momentum", parameters, gradients, group["momentum"])
         directions = torch._foreach_lerp(gradients, momenta, group["momentum"])
-        for batch in plan_batches(tuple(map(self._as_stack, parameters)), parameters[0].device):
+        for batch in self._batches(parameters):
             weights = batch.gather(parameters)
             dtype = self.polar_dtype if batch.shape[0] >= _POLAR_DTYPE_FROM else None
             # Products of transposed bfloat16 matrices are many times slower.
@@ -114,6 +116,12 @@ class Muon(torch.optim.Optimizer):
                 weights.mul_(1 - lr * group["weight_decay"]).sub_(polar_factor(direction, lr))
             batch.scatter(weights, parameters)
 
+    def _batches(self, parameters: list[Any]) -> list[MatrixBatch]:
+        stacks, like = tuple(map(self._as_stack, parameters)), parameters[0]
+        if (key := (stacks, like.device, like.dtype)) not in self._plans:
+            self._plans[key] = plan_batches(stacks, like)
+        return self._plans[key]
+
     def _as_stack(self, parameter: Tensor) -> Stack:
         rows, columns = self.matrix_shapes[parameter]
         return Stack(parameter.numel() // (rows * columns), rows, columns)
@@ -125,9 +133,11 @@ class Muon(torch.optim.Optimizer):
             self._averages("square", parameters, torch._foreach_mul(gradients, gradients), 0.99)
         )
         torch._foreach_add_(sizes, 1e-8)
-        steps = torch._foreach_div(momenta, sizes)
-        torch._foreach_mul_(steps, group["lr"] * group["vector_scale"])
-        torch._foreach_sub_(parameters, steps)
+        rate = group["lr"] * group["vector_scale"]
+        if isinstance(rate, Tensor):  # `value` takes only a number
+            torch._foreach_div_(sizes, rate)
+            rate = 1.0
+        torch._foreach_addcdiv_(parameters, momenta, sizes, value=-rate)
 
     def _averages(self, name: str, parameters: list[Any], values: Any, decay: float) -> list[Tensor]:
         for parameter, value in zip(parameters, values, strict=True):
