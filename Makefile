@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench gpu-check
 
 run: .venv/.run
 	$(BIN)/python train.py $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: .venv/.dev .venv/.bench
+	$(BIN)/python -m benchmarks.gpu_check
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
