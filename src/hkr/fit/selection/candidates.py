@@ -1,0 +1,90 @@
+"""The networks that are tried, and the size of a training."""
+
+import math
+from dataclasses import dataclass, replace
+
+from hkr.fit.selection.problem import Problem
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A 1-Lipschitz network on learned curves of each column, and its loss.
+
+    Attributes:
+        temperature: T, a length. The larger it is, the smoother the model and the larger its radii.
+        margin: A length too. With none, and no KR term, the loss is that of logistic regression.
+        lam: λ, the weight of the hinge beside the KR term, which widens the radii of easy rows.
+        steepness: The largest slope of a curve. 0 leaves the columns as they are.
+        sparsity: How hard curves are flattened, in standard errors of their gradient.
+        additive: Without activations, so that the score is a sum of the curves.
+    """
+
+    temperature: float
+    margin: float = 0.0
+    lam: float = math.inf
+    steepness: float = 0.0
+    sparsity: float = 0.0
+    additive: bool = False
+
+    def __str__(self) -> str:
+        curves = f"curves of slope up to {self.steepness:g} and sparsity {self.sparsity:g}"
+        model = (
+            f"a sum of {curves}"
+            if self.additive
+            else f"networks on {curves}"
+            if self.steepness
+            else "networks"
+        )
+        hinge = f", margin {self.margin:g}, lam {self.lam:g}" * bool(self.margin)
+        return f"{model}, temperature {self.temperature:g}{hinge}"
+
+
+CANDIDATES = (
+    Candidate(1.0),
+    Candidate(0.3),
+    Candidate(0.05),
+    Candidate(0.3, margin=1.0, lam=25),
+    Candidate(0.1, margin=0.5, lam=25),
+    Candidate(0.3, steepness=1, sparsity=0.5),
+    Candidate(0.1, steepness=1, sparsity=1.5),
+    Candidate(0.3, steepness=3, sparsity=2),
+    Candidate(0.1, steepness=3, sparsity=0.3),
+    Candidate(0.1, steepness=15, sparsity=0.3),
+    Candidate(0.2, steepness=300, sparsity=0.7),
+    Candidate(0.3, steepness=1, sparsity=1, additive=True),
+    Candidate(0.3, steepness=3, sparsity=1, additive=True),
+    Candidate(0.3, steepness=100, sparsity=0.5, additive=True),
+)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The size of the networks and of their training. A numeric column has `curves` of `pieces` each."""
+
+    steps: int
+    width: int
+    curves: int
+    pieces: int
+    depth: int = 2
+    batch_size: int = 256
+
+    @classmethod
+    def first(cls, problem: Problem) -> "Effort":
+        """Enough to tell the candidates apart."""
+        rows, numeric = len(problem.y), max(1, int(problem.is_numeric.sum()))
+        curves = 1 if rows < 2000 else _within(96 / numeric, 1, 3)
+        return cls(
+            steps=_within(4 * math.sqrt(rows), 50, 600),
+            width=16 * _within(problem.classes / 8, 2, 8),
+            curves=curves,
+            pieces=_within(min(math.sqrt(rows) / 4, 2048 / (numeric * curves)), 4, 48),
+        )
+
+    def longer(self, problem: Problem) -> "Effort":
+        """For the best of them, which may gain from more."""
+        is_large = len(problem.y) * problem.classes >= 4000
+        return replace(self, steps=3 * self.steps, width=self.width * (2 if is_large else 1))
+
+
+def _within(value: float, least: int, most: int) -> int:
+    return min(max(int(value), least), most)

@@ -1,0 +1,50 @@
+"""The candidates that are networks: trained on all folds at once, and then as a few members on all rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from hkr.fit.selection.candidates import Candidate, Effort
+from hkr.fit.selection.merging import merge
+from hkr.fit.selection.problem import Folds, Problem
+from hkr.fit.selection.training import train
+from hkr.fit.selection.trials import HeldOut, Trial
+
+_MEMBERS = 3
+_ROWS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The mean of a few networks of one candidate."""
+
+    candidate: Candidate
+    effort: Effort
+
+    def __str__(self) -> str:
+        return f"{self.candidate}, width {self.effort.width}, {self.effort.steps} steps"
+
+    def fit(self, problem: Problem, generator: torch.Generator) -> nn.Sequential:
+        rows = torch.ones(_MEMBERS, len(problem.y), dtype=torch.bool)
+        return merge(train(problem, [self.candidate], rows, self.effort, generator))
+
+
+def try_networks(
+    problem: Problem,
+    folds: Folds,
+    held: HeldOut,
+    candidates: Sequence[Candidate],
+    effort: Effort,
+    generator: torch.Generator,
+) -> list[Trial[Ensemble]]:
+    networks, count = train(problem, candidates, folds.trained, effort, generator), len(folds.trained)
+    scores = [
+        torch.cat([networks(part)[fold::count] for part in x.split(_ROWS_AT_ONCE)], dim=2).mT
+        for fold, x in enumerate(held.inputs)
+    ]
+    return [
+        held.trial(Ensemble(candidate, effort), own, rows)
+        for candidate, rows, *own in zip(candidates, networks.slope_rows().split(count), *scores, strict=True)
+    ]

@@ -1,0 +1,109 @@
+"""How a candidate did on held-out rows, and the choice among candidates."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hkr.fit.selection.calibration import Calibration, calibrate, class_scores
+from hkr.fit.selection.problem import Folds, Problem
+from hkr.losses import signed_margins
+
+Recipe = TypeVar("Recipe", covariant=True)
+
+# Less than this counts as no loss, however many rows show it.
+_SLIGHT_AUC, _SLIGHT_ACCURACY = 0.002, 0.015
+# Among equals, each point of accuracy given up must buy a tenth more radius.
+_PRICE_OF_ACCURACY = 10
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure, and each row's part in its error. Two figures' parts give the error of their difference."""
+
+    value: float
+    parts: Tensor
+
+    def reaches(self, other: "Estimate", slight: float) -> bool:
+        return other.value - self.value <= max(slight, float((self.parts - other.parts).norm()))
+
+
+@dataclass(frozen=True)
+class Trial(Generic[Recipe]):
+    """A recipe's calibrated `logits` for the held-out rows, and its figures. A wrong row has the radius 0."""
+
+    recipe: Recipe
+    calibration: Calibration
+    logits: Tensor
+    auc: Estimate
+    accuracy: Estimate
+    log_loss: float
+    radius: float
+
+
+class HeldOut:
+    """The held-out `rows` of all folds, one fold after the other, on which candidates are measured."""
+
+    def __init__(self, problem: Problem, folds: Folds) -> None:
+        by_fold = [held.nonzero()[:, 0] for held in folds.held]
+        self.rows, self.inputs = torch.cat(by_fold), [problem.x[rows] for rows in by_fold]
+        self.y, self.shares = problem.y[self.rows], F.normalize(problem.shares[self.rows], p=1, dim=0)
+
+    def trial(self, recipe: Recipe, scores: Sequence[Tensor], slope_rows: Sequence[Tensor]) -> Trial[Recipe]:
+        """From each fold's scores (rows, outputs), and the rows (outputs, K) that bound their slopes."""
+        calibration = calibrate(torch.cat([*scores]), self.y, self.shares)
+        shifted, margins = [each.double() + calibration.shifts for each in scores], []
+        for each, y, rows in zip(shifted, self.y.split([*map(len, scores)]), slope_rows, strict=True):
+            slope = rows.norm().clamp_min(1e-12) if len(rows) == 1 else 1
+            margins.append(signed_margins(each, y, rows.double()) / slope)
+        logits, radii = calibration.scale * torch.cat(shifted), torch.cat(margins).clamp_min(0)
+        log_chances, is_right = class_scores(logits).log_softmax(1), (radii > 0).double()
+        accuracy = float(self.shares @ is_right)
+        return Trial(
+            recipe,
+            calibration,
+            logits.float(),
+            self._auc(log_chances),
+            Estimate(accuracy, self.shares * (is_right - accuracy)),
+            float(self.shares @ F.nll_loss(log_chances, self.y, reduction="none")),
+            float(self.shares @ radii),
+        )
+
+    def _auc(self, log_chances: Tensor) -> Estimate:
+        """Each class against the rest, with DeLong's error. A class counts as the root of its size."""
+        own = (torch.arange(log_chances.shape[1])[:, None] == self.y) * self.shares
+        own, rest = (F.normalize(each, p=1, dim=1) for each in (own, self.shares - own))
+        ordered, order = log_chances.T.contiguous().sort(dim=1)
+        sides = [
+            torch.searchsorted(ordered, log_chances.T.contiguous(), right=side) for side in (False, True)
+        ]
+
+        def below(weights: Tensor) -> Tensor:
+            sums = F.pad(weights.gather(1, order).cumsum(1), (1, 0))
+            return (sums.gather(1, sides[0]) + sums.gather(1, sides[1])) / 2
+
+        passed, passing = below(rest), 1 - below(own)
+        aucs = (own * passed).sum(1, keepdim=True)
+        counts = F.normalize(torch.bincount(self.y, self.shares, len(own)).sqrt(), p=1, dim=0)
+        return Estimate(float(counts @ aucs), counts @ (own * (passed - aucs) + rest * (passing - aucs)))
+
+    def choose(self, trials: Sequence[Trial[Recipe]]) -> Trial[Recipe]:
+        """The most robust of the trials within a standard error of the best, in AUC and in accuracy."""
+        best = most_accurate(trials)
+        equals = [
+            trial
+            for trial in trials
+            if trial.auc.reaches(best.auc, _SLIGHT_AUC)
+            and trial.accuracy.reaches(best.accuracy, _SLIGHT_ACCURACY)
+        ]
+        return max(
+            equals, key=lambda trial: trial.radius * math.exp(_PRICE_OF_ACCURACY * trial.accuracy.value)
+        )
+
+
+def most_accurate(trials: Sequence[Trial[Recipe]]) -> Trial[Recipe]:
+    return max(trials, key=lambda trial: (round(trial.auc.value, 9), -trial.log_loss))
