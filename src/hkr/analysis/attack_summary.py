@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hkr import accuracy
 from hkr.attacks.catalogue import Attack, measures_exactly
 from hkr.space import InputSpace
 
@@ -23,20 +24,17 @@ class SampleRecords(NamedTuple):
 
     @property
     def is_right(self) -> np.ndarray:
-        return (self.outcome != "misclassified") & (self.outcome != "unreadable")
+        return accuracy.is_classified_right(self.outcome)
 
     @property
     def enters_means(self) -> np.ndarray:
         return (self.outcome == "fooled") & ~self.is_outlier
 
     def is_certified(self, eps: float) -> np.ndarray:
-        return self.is_right & (self.radius > eps)
+        return accuracy.is_certified(self.is_right, self.radius, eps)
 
     def stands(self, eps: float) -> np.ndarray:
-        """Where the attack gave no answer, only the certificate can speak for a sample."""
-        if eps == 0:
-            return self.is_right
-        return (self.outcome == "failed") | (self.distance > eps) | self.is_certified(eps)
+        return accuracy.withstands(self.outcome, self.distance, eps, self.radius)
 
 
 def summarise(run: "Run", attack: Attack, records: SampleRecords) -> dict[str, Any]:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import pydantic
 import torch
 from torch import Tensor
 
 from hkr import attacks, transport
+from hkr.accuracy import withstands
 from hkr.attacks.counterfactual import evidence
 from hkr.attacks.scores import Classifier, as_logits, checked_labels
 from hkr.attacks.target import prepare
@@ -135,9 +137,8 @@ def accuracy_at(result: AttackResult, radii: Sequence[float]) -> list[float]:
     Example:
         accuracy_at(run_attack(model, x, y, Attack(name="pgd_l2", eps=[0.5, 1])), [0.5, 1])
     """
-    failed, unanswered = result.has("failed"), result.has("no answer")
-    standing = (failed | (result.distance > eps) | (unanswered & (eps == 0)) for eps in radii)
-    return [float(mask.double().mean()) for mask in standing]
+    outcome, distance = np.array(result.outcome), result.distance.cpu().numpy()
+    return [float(withstands(outcome, distance, eps).mean()) for eps in radii]
 
 
 def measures_exactly(attack: Attack, shape: Sequence[int]) -> bool:

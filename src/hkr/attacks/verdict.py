@@ -44,10 +44,6 @@ class AttackResult:
         ]
         return cls(examples, distance, outcome)
 
-    def has(self, outcome: Outcome) -> Tensor:
-        """A mask of the samples with this outcome."""
-        return torch.tensor([own == outcome for own in self.outcome], device=self.distance.device).bool()
-
     @property
     def fooled(self) -> Tensor:
         return ~self.distance.isnan()
