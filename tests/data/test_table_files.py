@@ -53,7 +53,7 @@ WRITERS = {
     "row names.csv": lambda f: f.rename(index=lambda row: f"r{row}").to_csv(index_label=False, quoting=2),
     "row names.txt": lambda f: f.to_csv(index_label=False, sep=" "),
     "footer.csv": lambda f: f.to_csv(index=False) + "\n(200 rows)\nSource: a survey, of 2024\n",
-    "padded footer.csv": lambda f: f.to_csv(index=False) + "Exported by hand,,,\n",
+    "padded footer.csv": lambda f: f.to_csv(index=False) + "Exported by hand, 2024,,\n",
     "totals.csv": lambda f: f.to_csv(index=False) + "Total,14000,,\n",
     "ending.csv": lambda f: f.to_csv(index=False, lineterminator=",\n").replace(",\n", "\n", 1),
     "aligned.txt": lambda f: f.to_string(index=False),
@@ -103,6 +103,12 @@ def test_a_stray_quote_takes_no_row_away(separator, order, second, frame, load_t
     data = load_table(content, quotes=False)
     assert len(data.train) + len(data.val) + len(data.test) == ROWS
     assert len(read_all(tmp_path / "t.csv", data.preprocessing)[1]) == ROWS
+
+
+def test_a_last_row_with_gaps_is_no_footer(frame, load_table, tmp_path, read_all):
+    frame.insert(0, "name", [f"Ann Lee {row}" for row in range(ROWS)])
+    data = load_table(frame.to_csv(index=False, sep=":") + "Mary Ann Lee:45:::\n", separator=":")
+    assert read_all(tmp_path / "t.csv", data.preprocessing)[1][-1] == "Mary Ann Lee"
 
 
 def test_a_table_without_a_header_has_numbered_columns(frame, load_table, tmp_path, read_all):

@@ -58,6 +58,10 @@ class Table(SplitSource, TableOptions):
 
     def load(self) -> Dataset:
         files = self._files()
+        if self.splitting == "plain" and {self.group, self.time} - {None, "none"}:
+            raise InputError("data.group and data.time have no effect with data.splitting=plain.")
+        if len(files) > 1 and self.split:
+            raise InputError("data.split has no effect when the splits are files: name only one of them.")
         large = sum(p.stat().st_size for p in files.values() if p.is_file()) > cache.WORTH_KEEPING_BYTES
         state = cache.fingerprint(files.values())
         inputs, extras = cache.cached(self.model_dump(), state, lambda: self._build(files), keep=large)
@@ -87,7 +91,7 @@ class Table(SplitSource, TableOptions):
         preprocessing = features.model_copy(
             update={"label": label, "columns": tuple(others), "dialect": table.dialect()}
         )
-        names = [feature.name for feature in (*features.numeric, *features.categorical)]
+        names = [f.name for f in features.numeric] + [f.name for f in features.categorical]
         for name in names:
             table.tables[0].require(name)  # refuses a name that two columns have
         if leaks := giveaways(columns, names, labels, train):

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hkr.data.tables.grid import NUMBER
 from hkr.errors import InputError
 
 _TOTAL = re.compile(
@@ -81,9 +80,10 @@ class Chunk:
         first, *others = columns = list(self.columns.values())
         if not others or not self._opens_with(_REMARK, row, [first]):
             return False
-        filled = [text for column in others if (text := str(column[row].as_py() or "").strip())]
-        data = any(map(NUMBER.fullmatch, filled)) and not first[row].as_py().strip().endswith(":")
-        return not data and len(filled) < len(columns) / 2 and (not filled or ":" in first[row].as_py())
+        filled = sum(bool(str(column[row].as_py() or "").strip()) for column in others)
+        # In a column of names, words are no sign of a remark.
+        wordy_column = _REMARK.fullmatch(first[0].as_py() or "") and ":" not in first[row].as_py()
+        return not filled if wordy_column else filled < len(columns) / 2
 
     @staticmethod
     def _opens_with(words: re.Pattern[str], row: int, columns: list[pa.Array]) -> bool:

@@ -36,6 +36,7 @@ def fit_features(
     share = min(_ONE_HOT_VALUES // columns.rows, limits.TABLE_COLUMNS // 2)
     crowded = sum(len(cells) > 100 for cells in columns.categories.values())
     cap = max_categories or max(100, share // max(1, crowded))
+    feature: NumericFeature | CategoricalFeature | str
     for name, values in columns.values.items():
         if name in columns.categories:
             feature, remarks = _categorical(columns, name, training, case, cap, fewest_rows, missing)

@@ -53,7 +53,7 @@ def _is_data(row: Sequence[str], expected: Sequence[str], label: str | None) -> 
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
     if len(numbers) > 1 and numbers in (list(map(str, range(n, n + len(cells)))) for n in (0, 1)):
         return False
-    if label in map(str, range(len(cells))):
+    if label and label.isdecimal() and int(label) < len(cells):
         return bool(numbers)
     return len(numbers) >= len(cells) / 2 and not {*map(key, expected)} & {*map(key, cells)}
 

@@ -72,7 +72,7 @@ class NewTable:
         """Without `classes`, labels are not read."""
         table, features = self._table, self._features
         label = self._options.label or (features.label and table.find(features.label))
-        label = label and classes is not None and table.require(label)
+        label = table.require(label) if label and classes is not None else None
         id_column = features.id_column and table.find(features.id_column)
         missing = {*self._options.missing, *(features.dialect.missing if features.dialect else ())}
         for chunk in table.chunks():

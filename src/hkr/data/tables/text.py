@@ -36,7 +36,7 @@ def open_text(path: Path, expected: Collection[str], options: TableOptions, usua
     with opened() as file:
         top = list(itertools.islice(file, ROWS_SEARCHED))
     found = []
-    for separator in options.separator or SEPARATORS:
+    for separator in options.separator or dict.fromkeys(SEPARATORS + (usual.separator or "")):
         quotes = usual.quotes if options.quotes is None and separator == usual.separator else options.quotes
         dialect = Dialect(encoding=encoding, separator=separator, quotes=quotes)
         reader = _reader(top, dialect)
@@ -65,12 +65,12 @@ def open_text(path: Path, expected: Collection[str], options: TableOptions, usua
 
 
 def _reader(lines: Iterable[str], dialect: Dialect) -> Any:
-    spaced, quoting = (
-        dialect.separator == " ",
-        csv.QUOTE_NONE if dialect.quotes is False else csv.QUOTE_MINIMAL,
+    return csv.reader(
+        (line.strip() + "\n" for line in lines) if dialect.separator == " " else lines,
+        delimiter=dialect.separator or ",",
+        quoting=csv.QUOTE_NONE if dialect.quotes is False else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
     )
-    lines = (line.strip() + "\n" for line in lines) if spaced else lines
-    return csv.reader(lines, delimiter=dialect.separator or ",", quoting=quoting, skipinitialspace=True)
 
 
 def _as_wide_as(rows: list[list[str]], names: list[str]) -> list[str]:
