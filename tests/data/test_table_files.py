@@ -105,6 +105,12 @@ def test_a_stray_quote_takes_no_row_away(separator, order, second, frame, load_t
     assert len(read_all(tmp_path / "t.csv", data.preprocessing)[1]) == ROWS
 
 
+def test_a_remark_of_several_lines_is_one_cell_and_counted(frame, load_table):
+    frame.insert(0, "remark", ["Called twice, no answer.\nTry again"] * 2 + [""] * (ROWS - 2))
+    notes = load_table(frame).notes
+    assert notes[0].startswith("Read 200 rows") and "several lines: 2, from line 2 on" in notes[1]
+
+
 def test_a_last_row_with_gaps_is_no_footer(frame, load_table, tmp_path, read_all):
     frame.insert(0, "name", [f"Ann Lee {row}" for row in range(ROWS)])
     data = load_table(frame.to_csv(index=False, sep=":") + "Mary Ann Lee:45:::\n", separator=":")

@@ -56,10 +56,9 @@ class Cells:
         remarks = ["The table has no header."] if self.grid.dialect.header is False else []
         if counts := ", ".join(f"{count:,} {place}" for place, count in self.passed_over.items() if count):
             remarks.append(f"Lines passed over: {counts}.")
-        if short := self.grid.short_lines:
-            remarks.append(
-                f"Short rows were ended with empty cells: {len(short):,}, from line {short[0]} on."
-            )
+        for oddity, lines in self.grid.odd_rows.items():
+            if lines:
+                remarks.append(f"Rows {oddity}: {len(lines):,}, from line {lines[0]} on.")
         return remarks
 
     def find(self, name: str) -> str | None:

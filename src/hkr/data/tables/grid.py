@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ class Grid(NamedTuple):
     dialect: Dialect = Dialect()
     above: int | None = None  # lines passed over above the header; None where the format allows none
     rows: int | None = None
-    short_lines: Sequence[int] = ()  # those of the rows read so far that lacked their last cells
+    odd_rows: Mapping[str, Sequence[int]] = {}  # the lines of those read so far, by what is odd about them
 
 
 class Header(NamedTuple):

@@ -21,6 +21,7 @@ from hkr.errors import InputError
 
 SEPARATORS = "\t;|, "  # on a tie the first wins, since a comma may be a decimal mark
 BYTES_A_COLUMN = 4096  # at least, in a block: Arrow spends time on each column of each block
+_SHORT, _SPANNING = "that lack their last cells, which count as empty", "with a quoted cell of several lines"
 
 
 def open_text(path: Path, expected: Collection[str], options: TableOptions, usual: Dialect) -> Grid:
@@ -50,18 +51,18 @@ def open_text(path: Path, expected: Collection[str], options: TableOptions, usua
     _, dialect, rows, ends = max(found, key=lambda candidate: candidate[0])
     names, has_header = header_cells(rows[0], options.header)
     names = _as_wide_as([row for row in rows[1:] if len(row) > 1], names) if has_header else names
-    short_lines = array("q")
+    odd_rows = {_SHORT: array("q"), _SPANNING: array("q")}
 
     def batches() -> Iterator[Batch]:
         with opened() as file:
             line = len(list(itertools.islice(file, ends[has_header])))
             while block := file.read(max(BLOCK_BYTES, BYTES_A_COLUMN * len(names))) + file.readline():
                 batch, line = _regular(block, line, len(names), dialect) or _irregular(
-                    block, file, line, len(names), dialect, path, options.prefix, short_lines
+                    block, file, line, len(names), dialect, path, options.prefix, odd_rows
                 )
                 yield batch
 
-    return Grid(names, batches, dialect.model_copy(update={"header": has_header}), ends[0], None, short_lines)
+    return Grid(names, batches, dialect.model_copy(update={"header": has_header}), ends[0], None, odd_rows)
 
 
 def _reader(lines: Iterable[str], dialect: Dialect) -> Any:
@@ -114,7 +115,14 @@ def _regular(block: str, line: int, width: int, dialect: Dialect) -> tuple[Batch
 
 
 def _irregular(
-    block: str, rest: IO[str], line: int, width: int, dialect: Dialect, path: Path, prefix: str, short: array
+    block: str,
+    rest: IO[str],
+    line: int,
+    width: int,
+    dialect: Dialect,
+    path: Path,
+    prefix: str,
+    odd_rows: dict[str, array],
 ) -> tuple[Batch, int]:
     """Likewise for any block. Short rows get empty cells, and a quoted cell may run on into the `rest`."""
     own = io.StringIO(block, newline="").readlines()
@@ -136,20 +144,27 @@ def _irregular(
                 f"{path}, line {start}: the row has {len(row)} cells, and the table {width} columns."
             )
         if 1 < len(row) < width and any(row):
-            short.append(start)
+            odd_rows[_SHORT].append(start)
+        if spans_lines:
+            odd_rows[_SPANNING].append(start)
         rows.append(row if len(row) == width else [*row, *[""] * width][:width])
     columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*rows, strict=True)]
     return (columns, np.array(starts)), line + reader.line_num
 
 
 def _holds_rows(row: list[str], width: int, dialect: Dialect) -> bool:
-    """Whether a row of several lines is several rows: a later line has numbers where the first has."""
+    """Whether a row of several lines is really several rows, rather than a row with a long remark."""
     separator = dialect.separator or ","
     first, *later = (line.split(separator) for line in separator.join(row).splitlines() or [""])
-    before = next((index for index, cell in enumerate(row) if "\n" in cell or "\r" in cell), 0)
-    numbers = [index for index in range(before) if NUMBER.fullmatch(row[index])]
-    return any(
-        (len(cells) > before if numbers else min(len(first), len(cells)) >= width)
-        and all(NUMBER.fullmatch(cells[index].strip('"')) or cells[index] in ("", *GAPS) for index in numbers)
-        for cells in later
-    ) or 2 * sum(len(cells) == width for cells in later) > max(4, len(later))
+    place = next((index for index, cell in enumerate(row) if "\n" in cell or "\r" in cell), 0)
+    if 2 * sum(len(cells) == width for cells in later) > max(4, len(later)):
+        return True
+    if numbers := [index for index in range(place) if NUMBER.fullmatch(row[index])]:
+        starts = [[cells[index].strip('"') for index in numbers] for cells in later if len(cells) > place]
+        if any(all(NUMBER.fullmatch(cell) or cell in ("", *GAPS) for cell in start) for start in starts):
+            return True
+    # In prose a space follows each comma.
+    bare = row[place].count(separator) - row[place].count(separator + " ") * (separator != " ")
+    return not numbers and (
+        bare >= (width - 1) / 2 or min(len(first), max(map(len, later), default=0)) >= width
+    )
