@@ -1,5 +1,6 @@
 """Which value each tensor of a traced forward pass holds, also after writes in place."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ class Memory:
 
     def read(self, tensor: Any) -> Any:
         """The value of a tensor that depends on the input. Anything else is returned as it is."""
-        if not isinstance(tensor, Tensor) or tensor.layout != torch.strided or not tensor.numel():
+        if not has_memory(tensor):
             return tensor
         address, view = _locate(tensor)
         if address not in self._views:
@@ -30,18 +31,29 @@ class Memory:
             f"{writer}: it writes in place to a tensor that has an alias, which is read afterwards"
         )
 
+    def holds(self, address: int) -> bool:
+        return address in self._views
+
     def bind(self, tensor: Tensor, value: Value) -> None:
-        if tensor.layout == torch.strided and tensor.numel():
+        if has_memory(tensor):
             address, view = _locate(tensor)
             self._views.setdefault(address, {})[view] = value
             self._kept.append(tensor.untyped_storage())
 
     def overwrite(self, tensor: Tensor, writer: str) -> None:
         """Forget what every view of this tensor's memory held."""
-        if tensor.numel():
-            address, _ = _locate(tensor)
-            self._views[address], self._last_writes[address] = {}, writer
-            self._kept.append(tensor.untyped_storage())
+        address, _ = _locate(tensor)
+        self._views[address], self._last_writes[address] = {}, writer
+        self._kept.append(tensor.untyped_storage())
+
+
+def has_memory(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.layout == torch.strided and value.numel() > 0
+
+
+def addresses(values: Iterable[Any]) -> dict[int, Tensor]:
+    """The tensors among `values`, by where their memory starts."""
+    return {_locate(value)[0]: value for value in values if has_memory(value)}
 
 
 def _locate(tensor: Tensor) -> tuple[int, Any]:

@@ -5,8 +5,8 @@ known by what it computes, whatever its class.
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,12 +19,13 @@ from torch.utils._pytree import tree_leaves, tree_map
 from hkr.graph.calls import HANDLERS
 from hkr.graph.calls.moves import MOVES, move
 from hkr.graph.draft import Draft
-from hkr.graph.memory import Memory
+from hkr.graph.lookout import Lookout
+from hkr.graph.memory import Memory, has_memory
 from hkr.graph.running import placed_like
 from hkr.graph.values import BATCH, Selection, Squares, Trace, Unbounded, Value
 from hkr.ops import NotCertifiable
 
-# They tell nothing about the values.
+# They tell nothing about the values of their first argument.
 _DESCRIPTIONS = {
     *("shape", "size", "dim", "ndim", "ndimension", "numel", "nelement", "len", "stride", "is_contiguous"),
     *("dtype", "device", "layout", "is_cuda", "is_cpu", "is_mps", "is_meta", "is_sparse", "is_nested"),
@@ -54,7 +55,7 @@ def trace(host: Host, module: nn.Module, source: int, layers: Iterable[nn.Module
             hooks.enter_context(layer.register_forward_pre_hook(tracer.enter_layer, with_kwargs=True))
             hooks.enter_context(layer.register_forward_hook(tracer.leave_layer))
         try:
-            with tracer:
+            with tracer, tracer.lookout:
                 output = module(input)
         except Exception as error:
             cause = f"{type(module).__name__} fails on a batch of shape {tuple(input.shape)}: {error}"
@@ -66,7 +67,7 @@ class _Tracer(TorchFunctionMode):
     def __init__(self, host: Host, name: str) -> None:
         super().__init__()
         self.host, self.name, self.trace, self.memory = host, name, Trace(host.draft), Memory()
-        self.escape = ""
+        self.escape, self.lookout = "", Lookout(self.memory, self._note_unseen_read)
         self._open_layers: list[Any] = []
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -74,7 +75,8 @@ class _Tracer(TorchFunctionMode):
         if self._open_layers:
             return function(*args, **kwargs)
         values, options = tree_map(self.memory.read, (args, kwargs))
-        traced = [value for value in tree_leaves((values, options)) if isinstance(value, Value)]
+        given = tree_leaves((values, options))
+        traced = [value for value in given if isinstance(value, Value)]
         if not traced:
             return function(*args, **kwargs)
         # A property comes as the `__get__` of its descriptor.
@@ -82,17 +84,19 @@ class _Tracer(TorchFunctionMode):
         call = self._locate(name)
         # Before the call, which may overwrite its own constant argument.
         meaning = self._interpret(name, function, values, options, traced)
-        with self._noting_writes(tree_leaves((args, kwargs)), call):
+        with self.lookout.following(call, (args, kwargs)):
             result = function(*args, **kwargs)
         outputs = (
             [args[0]] if name == "setitem" else [t for t in tree_leaves(result) if isinstance(t, Tensor)]
         )
-        if name in _DESCRIPTIONS and not (outputs and (name, Selection) in HANDLERS):
-            # Only the shape of a result without a bound can depend on values.
+        describes = name in _DESCRIPTIONS and not any(isinstance(value, Value) for value in given[1:])
+        describes &= not (outputs and (name, Selection) in HANDLERS)
+        if describes or type(result) in (tuple, list):
+            # Only a result without a bound can have a shape, or a number of parts, that depends on values.
             self.escape = self.escape or next((v.refusal for v in traced if type(v) is Unbounded), "")
-        elif outputs:
+        if outputs and not describes:
             self._bind(outputs, meaning, call)
-        else:
+        elif not describes:
             self.escape = self.escape or f"{call}: it branches on a value, or takes values out of torch"
         return result
 
@@ -125,25 +129,23 @@ class _Tracer(TorchFunctionMode):
                 value = Unbounded(f"{call}: it rounds to {output.dtype}")
             elif isinstance(selection, Selection) and selection.shape != output.shape:
                 value = Unbounded(f"{call}: it has no known bound with these arguments")
-            if isinstance(value, Unbounded) and not output.numel():  # Its size alone tells of the values.
+            if isinstance(value, Unbounded) and not has_memory(output):  # It would pass for a constant.
                 self.escape = self.escape or value.refusal
             if value is not None:
                 self.memory.bind(output, value)
 
-    @contextmanager
-    def _noting_writes(self, arguments: list[Any], call: str) -> Iterator[None]:
-        versions = [(t, t._version) for t in arguments if isinstance(t, Tensor) and not t.is_inference()]
-        yield
-        for tensor, version in versions:
-            if tensor._version != version:
-                self.memory.overwrite(tensor, call)
+    def _note_unseen_read(self, kernel: str) -> None:
+        self.escape = self.escape or (
+            f"{self._locate(kernel)}: it takes values of the input where they cannot be traced, "
+            "as in TorchScript or at the end of a slice"
+        )
 
     def enter_layer(self, layer: nn.Module, args: Any, kwargs: Any) -> None:
         """A layer that says what it freezes to is taken whole, and the calls inside it are not recorded."""
         self._open_layers.append(None)
         if len(self._open_layers) == 1:
             given, writes = tree_leaves((args, kwargs)), ExitStack()
-            writes.enter_context(self._noting_writes(given, self._locate(type(layer).__name__)))
+            writes.enter_context(self.lookout.following(self._locate(type(layer).__name__), given))
             self._open_layers[0] = list(map(self.memory.read, given)), writes
 
     def leave_layer(self, layer: nn.Module, args: Any, output: Any) -> None:

@@ -67,19 +67,21 @@ def _joined(selector: Selection, above: Any, below: Any) -> Selection | None:
     zero = torch.zeros(selector.shape[1:], dtype=torch.float64)
     normal, high, low = (torch.stack([form.get(p, zero) + zero for p in places], -1) for form in forms)
     slope = (((high - low) * normal).sum(-1) / normal.square().sum(-1)).nan_to_num(0)
-    if not _nearly(high, low + slope[..., None] * normal):
+    # Offsets apart from factors, or a large offset would hide a wrong factor.
+    parts = (both.tensor_split([int(_ONE in places)], -1) for both in (high, low, slope[..., None] * normal))
+    if not all(_adds_up(*part) for part in zip(*parts, strict=True)):
         return None
     if len(places) == 2 and _ONE not in places:
         unit = normal / normal.norm(dim=-1, keepdim=True)
         for index, axis in enumerate(torch.eye(2, dtype=torch.float64)):
-            if _nearly(low, axis) and _nearly(high, axis - 2 * unit[..., index, None] * unit):
+            if _adds_up(low, axis) and _adds_up(high, axis, -2 * unit[..., index, None] * unit):
                 return _mirrored(selector, places, unit).moved(lambda codes: codes[..., index])  # noqa: B023
     return add(multiply(selector.through(ops.ReLU()), slope), below)
 
 
 def _mirrored(selector: Selection, places: list[int], normals: Tensor) -> Selection:
     """Both coordinates of a reflection share one node, so they count once."""
-    trace, key = selector.trace, ("reflection", selector.place)
+    trace, key = selector.trace, ("reflection", selector.place, *places)
     if key not in trace.shared:
         pair = stacked(*(Selection(trace, place) for place in places))
         trace.shared[key] = pair.through(ops.Reflection(normals))
@@ -111,5 +113,6 @@ def _forms(selector: Selection, *sides: Any) -> list[Form]:
     ]
 
 
-def _nearly(a: Tensor, b: Tensor) -> bool:
-    return bool(((a - b).norm(dim=-1) <= _ROUNDING * (a.norm(dim=-1) + b.norm(dim=-1))).all())
+def _adds_up(total: Tensor, *terms: Tensor) -> bool:
+    size = sum(vector.norm(dim=-1) for vector in (total, *terms))
+    return bool(((total - sum(terms)).norm(dim=-1) <= _ROUNDING * size).all())
