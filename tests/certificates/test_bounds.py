@@ -78,7 +78,7 @@ def test_a_pools_bound_holds_where_windows_overlap(seed, singular_values):
         (nn.AvgPool2d(2, ceil_mode=True), (1, 5, 5), "ceil_mode"),
         (nn.AvgPool2d(3, 3, 1, count_include_pad=False), (1, 5, 5), "count_include_pad"),
         (nn.MaxPool2d(2, return_indices=True), (1, 4, 4), "return_indices"),
-        (nn.AdaptiveAvgPool2d(2), (1, 5, 5), "output_size"),
+        (nn.AdaptiveMaxPool2d(2), (1, 5, 5), "output_size"),
         (nn.Flatten(0), (3,), "mixes the samples"),
         (nn.Conv1d(1, 1, 3), (5,), "Conv1d"),
         (nn.PixelUnshuffle(2), (4, 4), "PixelUnshuffle"),

@@ -75,6 +75,7 @@ TIGHT = [
     (lambda x: x[:, [0, 0, 0, 1]], math.sqrt(3)),
     (lambda x: x.permute(0, 2, 3, 1).reshape(x.size(0), -1).view(-1, 8, 8).mT.roll(1, 2), 1),
     (lambda x: x.view(-1, 2).flip(1).view(x.shape), 1),
+    (lambda x: torch.as_tensor(x).view(-1, 2).sort(1)[0].view(x.shape), 1),
     (lambda x: x.mean((2, 3)), 1 / 4),
     (lambda x: x.sum(axis=1, keepdims=True), 2),
     (lambda x: x - x.mean((-2, -1), keepdim=True), 1),
@@ -133,6 +134,25 @@ def into_a_buffer(x):
     return x + store.sum(0)
 
 
+def without_versions(x):
+    with torch.inference_mode():
+        h = x * 1.0
+        h[:, :2].clamp_(max=1e4)
+    return h
+
+
+def sliced_by_a_value(x):
+    start = (x[0, 0, 0, 0] > 1e4).long()
+    return x[:, start : start + 2]
+
+
+def unseen(x):
+    h = x * 1.0
+    with torch._C.DisableTorchFunction():  # as in TorchScript, or an extension
+        h.clamp_(max=1e4)
+    return h
+
+
 def swallowed(x):
     try:
         return x * (2 if x.sum() > 1e9 else 1)
@@ -161,6 +181,14 @@ def swallowed(x):
         (lambda x: x + 0 * torch.from_numpy(np.sin(x.numpy())), "numpy at"),
         (lambda x: x * (1 + len(x[x > 1e9])), "gt at"),
         (swallowed, "branches on a value"),
+        (lambda x: x + x.new_tensor((x - 1e4).relu()).sum(0), "new_tensor at"),
+        (lambda x: x + (x - 1e4).relu().to_sparse().to_dense().sum(0), "to_sparse at"),
+        (lambda x: x * len((x < 1e4).nonzero().unbind()) / x.numel(), "lt at"),
+        (lambda x: torch.where(x > 1e7, 5e6, x), "gt at.*jump"),
+        (sliced_by_a_value, "cannot be traced"),
+        (unseen, "clamp at.*cannot be traced"),
+        (without_versions, "clamp at.*alias"),
+        (lambda x: x.transpose(0, 1)[:3].sort(1)[0], "mixes the samples"),
         (lambda x: x - x.mean(0), "mean at.*mixes the samples"),
         (lambda x: x - x.mean(), "mean at.*mixes the samples"),
         (lambda x: x + x.roll(1, 0), "mixes the samples"),
@@ -173,6 +201,7 @@ def swallowed(x):
         (into_a_buffer, "add at.*alias"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:To copy construct")
 def test_what_cannot_be_bounded_is_refused_with_its_line(function, cause):
     with pytest.raises(ValueError, match=cause) as refusal:
         hkr.lipschitz_bound(Function(function), SHAPE)
@@ -186,6 +215,75 @@ def test_what_cannot_be_bounded_is_refused_with_its_line(function, cause):
 def test_a_pass_that_is_no_one_function_of_a_sample_is_refused(function):
     with pytest.raises(ValueError, match="differs from it|must return one tensor"):
         hkr.freeze(Function(function), SHAPE)
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        (nn.Upsample(scale_factor=2, mode="bilinear", align_corners=True), (2, 3, 4)),
+        (nn.Upsample(size=(2, 7), mode="bicubic"), (1, 5, 4)),
+        (nn.Upsample(size=7, mode="linear"), (2, 3)),
+        (transforms.Resize((3, 2)), (1, 7, 5)),
+        (nn.AdaptiveAvgPool2d((7, None)), (2, 1, 3)),
+        (nn.AdaptiveAvgPool1d(3), (2, 7)),
+    ],
+)
+def test_resizing_gets_the_norm_of_its_matrix(layer, shape):
+    basis = torch.eye(math.prod(shape), dtype=torch.float64).view(-1, *shape)
+    torch.testing.assert_close(hkr.freeze(layer, shape)(basis), layer(basis))
+    norm = torch.linalg.matrix_norm(layer(basis).flatten(1), 2).item()
+    assert norm <= hkr.lipschitz_bound(layer, shape) <= norm * (1 + 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("hook", [nn.utils.spectral_norm, nn.utils.weight_norm])
+def test_a_hook_that_derives_the_weight_is_followed(hook):
+    torch.manual_seed(0)
+    layer = hook(nn.Linear(4, 3)).eval()
+    for parameter in layer.parameters():
+        parameter.data.normal_()
+    bound = hkr.lipschitz_bound(layer, (4,))
+    matrix = layer(torch.eye(4)) - layer.bias
+    assert bound == pytest.approx(torch.linalg.matrix_norm(matrix, 2).item(), rel=1e-5)
+
+
+def test_a_branch_of_zero_weights_costs_no_radius():
+    zero = nn.Linear(2, 2).double()
+    zero.weight.data.zero_(), zero.bias.data.fill_(1)
+    result = hkr.certify(Function(lambda x: x + zero(x)), [[1.0, 0.0]])
+    assert result.radius.item() == pytest.approx(math.sqrt(0.5))
+
+
+def test_one_probability_is_no_score_but_a_difference_of_two_is():
+    with pytest.raises(ValueError, match="final Softmax"):
+        hkr.certify(Function(lambda x: x.softmax(1)[:, 1]), [[1.0, 0.0]])
+    result = hkr.certify(Function(lambda x: x.sigmoid()[:, 1] - x.sigmoid()[:, 0]), [[1.0, 0.0]])
+    assert result.prediction.item() == 0 and 0 < result.radius.item() <= math.sqrt(0.5)
+
+
+def test_no_sample_is_left_alone_in_the_comparison():
+    squeezing = Function(lambda x: x.squeeze().log_softmax(1))
+    assert len(hkr.certify(squeezing, torch.zeros(4097, 2, 1)).radius) == 4097
+
+
+def test_a_frozen_graph_takes_the_precision_of_the_layers_around_it():
+    frozen = hkr.freeze(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)).eval(), (4,))
+    network, x = nn.Sequential(frozen, nn.Linear(4, 2)), torch.randn(3, 4)
+    torch.testing.assert_close(hkr.freeze(network, (4,))(x), network(x))
+    with pytest.raises(ValueError, match="floating-point"):
+        frozen(x.long())
+
+
+def test_a_copy_that_gives_a_number_for_a_nan_is_refused():
+    class Root(nn.Module):
+        def forward(self, x):
+            return x.sqrt() ** 2
+
+        def frozen_copy(self):
+            return nn.ReLU()
+
+    with pytest.raises(ValueError, match="differs from it"):
+        hkr.freeze(Root(), (4,))
 
 
 @pytest.mark.parametrize("rounded", [False, True])

@@ -17,6 +17,7 @@ from hkr.ops import Constants, MassEmbedding, NotCertifiable
 from hkr.ops.norms import EPSILON, TINY
 
 _UNDERFLOW = 1e-300
+_LEAST_SHARE = 1e-12
 
 
 def lipschitz_bound(network: nn.Module, input_shape: Sequence[int]) -> float:
@@ -78,7 +79,9 @@ class GraphBounds:
         return gains
 
     def _input_bounds(self, sources: Sequence[int]) -> list[float]:
-        return [self.up_to(source) for source in sources] if len(sources) > 1 else []
+        bounds = [self.up_to(source) for source in sources] if len(sources) > 1 else []
+        # Any shares are sound. One near 0, as for zero weights, would blow up that branch's rounding error.
+        return [max(bound, _LEAST_SHARE * max(bounds)) for bound in bounds]
 
     def _constants(self, index: int) -> Constants:
         node = self.graph.nodes[index]

@@ -19,6 +19,7 @@ from hkr.ops.norms import EPSILON, TINY
 
 # Larger batches make float64 convolutions spend their time mapping memory.
 _VALUES_AT_ONCE = {"cpu": 1 << 18, "cuda": 1 << 25}
+_OF_ONE_SIGN = ops.smooth.Sigmoid, ops.smooth.Hardsigmoid, ops.smooth.LogSigmoid, ops.softmax.Normalising
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Certifier:
             gains[i] * (c.error_offset + TINY) for i, c in enumerate(bounds.constants, 1)
         )
         self._batch_size = max(1, _VALUES_AT_ONCE[self.device.type] // max(map(math.prod, bounds.shapes)))
-        self.graph = graph.to(self.device)
+        self.graph, self._classes = graph.to(self.device), torch.arange(self.outputs, device=self.device)
 
     def __call__(self, x: Any) -> Certificate:
         x = _as_tensor(x)
@@ -125,7 +126,7 @@ class Certifier:
         else:
             prediction = scores.argmax(1)
             gaps = scores.amax(1, keepdim=True) - scores - 4 * error[:, None]
-            is_winner = torch.arange(self.outputs, device=x.device) == prediction[:, None]
+            is_winner = self._classes == prediction[:, None]
             radius = (gaps / self.gap_bounds[prediction]).masked_fill(is_winner, math.inf).amin(1)
         return scores, prediction, torch.where((radius > 0) & (error >= 0), radius, torch.zeros_like(radius))
 
@@ -175,11 +176,11 @@ def _count_scores(bounds: GraphBounds) -> int:
         raise ops.NotCertifiable("certify needs a network that ends in one score, or in one for each class")
     outputs = math.prod(bounds.shapes[-1])
     for operation in reversed(list(bounds.graph)) if outputs == 1 else ():
-        if isinstance(operation, ops.Affine | ops.Shift):
+        if isinstance(operation, ops.Affine | ops.Shift | ops.Sum):
             break
-        if isinstance(operation, ops.smooth.Sigmoid | ops.smooth.Hardsigmoid | ops.smooth.LogSigmoid):
+        if isinstance(operation, _OF_ONE_SIGN):
             raise ops.NotCertifiable(
-                "One score decides by its sign, which a final Sigmoid hides; leave it out"
+                f"One score decides by its sign, which a final {type(operation).__name__} hides; leave it out"
             )
     return outputs
 

@@ -32,7 +32,8 @@ def check_on_probes(network: nn.Module, graph: Graph, shape: Shape) -> None:
 
 def check_on_samples(network: nn.Module, graph: Graph, samples: Tensor) -> None:
     size = max(2, min(4096, _VALUES_AT_ONCE // math.prod(samples.shape[1:])))
-    for batch in samples.split(size) if len(samples) else ():
+    # None is left alone, since a forward pass that calls squeeze() may fail on a batch of one.
+    for batch in samples.tensor_split(max(1, len(samples) // size)) if len(samples) else ():
         _check(network, graph, batch, "these samples")
 
 
@@ -73,7 +74,11 @@ def _check(network: nn.Module, graph: Graph, batch: Tensor, subject: str) -> Non
     if not isinstance(expected, Tensor) or expected.numel() != rounded.numel():
         raise NotCertifiable(f"The frozen copy of {type(network).__name__} has another shape of output")
     tolerance = math.sqrt(max(torch.finfo(x.dtype).eps, torch.finfo(expected.dtype).eps))
-    difference = _largest(expected.cpu().double().reshape(rounded.shape) - rounded)
+    expected = expected.cpu().double().reshape(rounded.shape)
+    difference = _largest(expected - rounded)
+    # float16 may overflow in a step that folding removes.
+    if x.dtype != torch.float16 and (expected.isnan() & rounded.isfinite()).any():
+        difference = math.inf
     if difference <= tolerance * _largest(rounded):
         return
     # Outputs near 0 are no measure of rounding, so take it from inputs around these, and from float64.
@@ -83,8 +88,8 @@ def _check(network: nn.Module, graph: Graph, batch: Tensor, subject: str) -> Non
     if difference > tolerance * _largest(precise) + 16 * _largest(graph(near) - precise):
         raise NotCertifiable(
             f"The frozen copy of {type(network).__name__} differs from it by {difference:.3g} on {subject}. "
-            "A frozen_copy() must compute what forward() does, and forward() may not be random, keep a state "
-            "or depend on the size of the batch"
+            "A frozen_copy() must compute what forward() does, and forward() may not be random, "
+            "keep a state, lower its own precision or depend on the size of the batch"
         )
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
 
 from hkr.graph.calls.layers import IN_TRAINING, normalising_steps
 from hkr.graph.draft import Draft
@@ -35,12 +37,15 @@ _SEVERAL: dict[type, Callable[[Any], list[Operation]]] = {
     **dict.fromkeys((nn.Hardtanh, nn.ReLU6), lambda layer: [Clamp(layer.min_val, layer.max_val)]),
 }
 
+# They derive a weight and never see the input.
+_WEIGHT_HOOKS = SpectralNorm, WeightNorm
+
 
 def capture(network: nn.Module, input_shape: Shape | None) -> Draft:
     if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
         raise NotCertifiable("A global forward hook is registered, and a hook can change any layer's output")
     for name, layer in network.named_modules():
-        if layer._forward_hooks or layer._forward_pre_hooks:
+        if layer._forward_hooks or not all(_are_weight_hooks(layer)):
             raise NotCertifiable(f"{_title(layer, name)} has a forward hook, which can change its output")
         if isinstance(layer, torch.jit.ScriptModule):
             raise NotCertifiable(
@@ -82,7 +87,12 @@ class _Capture:
         if type(layer) is Graph:
             return self._add_graph(layer, source)
         if _is_plain(layer):
-            return self._add_plain(layer, source, name)
+            try:
+                return self._add_plain(layer, source, name)
+            except NotCertifiable:
+                # Tracing follows uneven windows too.
+                if type(layer) not in (nn.AdaptiveAvgPool1d, nn.AdaptiveAvgPool2d):
+                    raise
         if not draft.shapes:
             raise NotCertifiable(
                 f"{_title(layer, name)} must be traced, and that takes the shape of a sample: "
@@ -131,8 +141,13 @@ def _is_plain(layer: nn.Module) -> bool:
 
 
 def _is_patched(layer: nn.Module) -> bool:
-    """Whether the instance has a method of its own in place of its class's."""
-    return any(callable(v) and callable(getattr(type(layer), name, None)) for name, v in vars(layer).items())
+    """Whether the instance has a method of its own in place of its class's, or a hook sets its weight."""
+    own = (callable(v) and callable(getattr(type(layer), name, None)) for name, v in vars(layer).items())
+    return any(own) or any(_are_weight_hooks(layer))
+
+
+def _are_weight_hooks(layer: nn.Module) -> list[bool]:
+    return [type(hook) in _WEIGHT_HOOKS for hook in layer._forward_pre_hooks.values()]
 
 
 def _title(layer: nn.Module, name: str) -> str:

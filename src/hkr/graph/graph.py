@@ -48,6 +48,8 @@ class Graph(nn.Module):
         self._spent = [{s for s in node.sources if last_reads[s] == i} for i, node in enumerate(self.nodes)]
 
     def forward(self, input: Tensor) -> Tensor:
+        if not input.is_floating_point():  # The weights would be cast to it.
+            raise NotCertifiable(f"A frozen model takes floating-point samples, not {input.dtype}.")
         self.check_input(tuple(input.shape[1:]))
         output = input
         for _, output in self.steps(input):  # noqa: B007

@@ -9,10 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hkr.ops import Operation
+
 
 def example_weight(module: nn.Module) -> Tensor:
     """A tensor with the device and dtype in which the module computes."""
-    tensors = itertools.chain(module.parameters(), module.buffers())
+    # Frozen operations follow their input, so any other layer decides before them.
+    deciding = (layer for layer in module.modules() if not isinstance(layer, Operation))
+    tensors = itertools.chain(
+        *(layer.parameters(recurse=False) for layer in deciding), module.parameters(), module.buffers()
+    )
     return next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
 
 

@@ -53,7 +53,7 @@ def _softplus(x: Tensor) -> Tensor:
 
 def _erf(x: Tensor) -> Tensor:
     """The trapezoid rule on (2/π)·∫ exp(−t²)·sin(2xt)/t dt, whose error is under 1e-17 for |x| ≤ 6."""
-    x, counts = clamp(x, -6.0, 6.0), torch.arange(1, 27, dtype=x.dtype, device=x.device)
+    x, counts = clamp(x, -6.0, 6.0), torch.tensor(range(1, 27), dtype=x.dtype, device=x.device)
     waves = torch.sin(x[..., None] * counts / 2) * (torch.exp(-counts * counts / 16) / counts)
     return (x / 4 + waves.sum(-1)) * (2 / math.pi)
 

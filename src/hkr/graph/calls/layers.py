@@ -135,9 +135,6 @@ for _axes in ("1d", "2d"):
     _average, _norm = getattr(pooling, f"AvgPool{_axes}"), getattr(pooling, f"LPPool{_axes}")
     handles(f"avg_pool{_axes}", takes=Selection | Squares)(partial(_average_pool, _average, _norm))
     handles(f"lp_pool{_axes}")(partial(_layer, _norm))
-    handles(f"adaptive_avg_pool{_axes}")(
-        partial(_layer, getattr(adaptive_pooling, f"AdaptiveAvgPool{_axes}"))
-    )
     handles(f"adaptive_max_pool{_axes}")(
         partial(_layer, getattr(adaptive_pooling, f"AdaptiveMaxPool{_axes}"))
     )

@@ -46,7 +46,7 @@ def move(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
 
 
 @handles(
-    *("contiguous", "clone", "detach", "data", "requires_grad", "positive", "pos"),
+    *("contiguous", "clone", "detach", "data", "requires_grad", "positive", "pos", "as_tensor"),
     *("to", "type", "type_as", "float", "double", "half", "bfloat16", "cpu", "cuda"),
     takes=Selection | Squares | Gated,
 )
@@ -80,10 +80,3 @@ def pad(input: Selection, pad: Any, mode: str = "constant", value: float | None 
         return add(padded, F.pad(torch.zeros_like(input.codes), pad, value=value))
     padded.padding = input, list(pad), mode
     return padded
-
-
-@handles("interpolate")
-def interpolate(input: Selection, size: Any = None, scale_factor: Any = None, **options: Any) -> Selection:
-    if not options.get("mode", "nearest").startswith("nearest"):
-        raise ValueError(f"mode={options['mode']!r} is not bounded; use 'nearest'")
-    return input.moved(lambda codes: F.interpolate(codes, size, scale_factor, **options))

@@ -16,7 +16,7 @@ from hkr.ops.unit_pooling import GlobalAvgPool, GlobalL2Pool
 def _axes(input: Selection, dim: Any) -> list[int]:
     rank, dims = len(input.shape), [dim] if isinstance(dim, int) else list(dim or ())
     axes = sorted(axis % rank for axis in dims or range(rank))
-    if input.shape[0] != BATCH or axes[0] == 0:
+    if input.shape[0] % BATCH or axes[0] == 0:
         raise ValueError(f"{MIXING}; if a layer does so only in training, call .eval() on the network first")
     return axes
 
