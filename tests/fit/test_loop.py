@@ -6,6 +6,7 @@ from torch import nn
 import hkr
 from hkr.data import ArrayPreprocessing, Dataset, Samples
 from hkr.fit import FitConfig, fit
+from hkr.fit.certified import CertifiedSamples
 from hkr.fit.objectives import HingeKRLearner
 from hkr.nn.head import find_head
 
@@ -63,3 +64,11 @@ def test_without_balance_the_classes_count_by_their_size(loss):
         network = fit(dataset, FitConfig(model=model, evaluation={"validations": 0})).network
         shares[balance] = hkr.certify(network, dataset.train.inputs()).prediction.float().mean()
     assert shares[False] < 0.15 and shares[True] > 0.25
+
+
+def test_validation_sees_the_centred_network_that_is_returned():
+    dataset = blobs([60, 60])
+    model = {"layers": "D8-D8", "centring": True, "batch_size": 30, "schedule": "constant", "lr": 0.2}
+    fitted = fit(dataset, FitConfig(model=model, trainer={"max_epochs": 2}))
+    returned = CertifiedSamples.of(fitted.network, (3,), dataset.val).summary()["balanced_radius"]
+    assert fitted.history[-1]["val_radius"] == pytest.approx(returned, rel=1e-5)

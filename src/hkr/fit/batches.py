@@ -3,6 +3,7 @@
 So a resumed run needs no random state, and every process knows the whole global batch.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from hkr.errors import InputError
 from hkr.fit import augment
 from hkr.fit.config import FitConfig
 from hkr.losses import class_weights
+
+_BATCHES_FOR_MEANS = 50
 
 
 class Batch(NamedTuple):
@@ -60,6 +63,11 @@ class Batches:
             inputs = augment.augment(inputs, mine, self.augmentation, self.bounds)
         seed = hash((self.seed, epoch, step, rank)) % 2**32
         return Batch(inputs, _send(labels[share], device), _send(weights[share], device), seed)
+
+    def first_inputs(self, device: Any = "cpu") -> Iterator[Tensor]:
+        """Enough whole batches to measure the means of centring layers on."""
+        steps = range(min(self.steps_per_epoch, _BATCHES_FOR_MEANS))
+        return (self.batch(0, step, device=device).inputs for step in steps)
 
     def _classmates(self, rows: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         """The same rows, shuffled within each class."""

@@ -20,7 +20,6 @@ from hkr.nn import kernels_composed_together, recompute_means
 from hkr.optim import Muon
 
 _STEPS_BETWEEN_GPU_CHECKS = 100
-_BATCHES_FOR_MEANS = 50
 
 
 class Learner(nn.Module):
@@ -43,9 +42,7 @@ class Learner(nn.Module):
     def finish(self, dataset: Dataset) -> None:
         """Whatever follows the last step. The network is then on the CPU, in eval mode."""
         self.cpu().eval()
-        batches = Batches(dataset, self.config)
-        steps = range(min(batches.steps_per_epoch, _BATCHES_FOR_MEANS))
-        recompute_means(self, (batches.batch(epoch=0, step=step).inputs for step in steps))
+        recompute_means(self, Batches(dataset, self.config).first_inputs())
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(self.laid_out(x))

@@ -7,8 +7,10 @@ from typing import Any
 from torch import nn
 
 from hkr.data import Dataset
+from hkr.fit.batches import Batches
 from hkr.fit.certified import CertifiedSamples, capped_by_class
 from hkr.fit.config import FitConfig
+from hkr.nn import recompute_means
 
 
 class Validation:
@@ -23,6 +25,7 @@ class Validation:
         self.interval = config.trainer.check_val_every_n_epoch or (
             settings.validations and math.ceil(int(config.trainer.max_epochs) / settings.validations)
         )
+        self.batches = Batches(dataset, config)
         self.best: dict[str, Any] = {}
 
     def is_due(self, epochs_done: int, is_last: bool) -> bool:
@@ -30,6 +33,7 @@ class Validation:
 
     def validate(self, network: nn.Module, row: dict[str, float]) -> CertifiedSamples:
         """Add the validation figures to an epoch's row of the history."""
+        recompute_means(network, self.batches.first_inputs(next(network.parameters()).device))
         certified = CertifiedSamples.of(network, self.shape, self.samples)
         summary = certified.summary()
         row.update(
