@@ -36,7 +36,12 @@ class Selection(ReadOptions):
 
         It first reads all of the input, so that a refusal comes before the work, and prints what it read.
         """
-        test = run.dataset().test if self.input is None else None
+        test = None
+        if self.input is None:
+            test = (dataset := run.dataset()).test
+            for note in dataset.notes:
+                if note.startswith("Read "):
+                    print(note)
         survey = self._read(run, test)
         total = sum(map(len, survey))
         print(*survey.account(), sep="\n")

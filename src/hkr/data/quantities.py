@@ -58,9 +58,8 @@ def fit(batches: Iterable[np.ndarray], preprocessing: Preprocessing) -> Ranges:
     """The ranges of these training inputs."""
     if isinstance(preprocessing, TablePreprocessing):
         inputs = np.vstack(list(batches))
-        shares = zip(
-            preprocessing.categorical, unknown_categories(inputs, preprocessing).mean(0), strict=True
-        )
+        unknown = unknown_categories(inputs[:: 1 + len(inputs) // 5_000], preprocessing)
+        shares = zip(preprocessing.categorical, unknown.mean(0), strict=True)
         open_ended = tuple(feature.name for feature, share in shares if share > 0.2)
         return fit_ranges(measure(inputs, preprocessing)).model_copy(update={"open_ended": open_ended})
     values = np.vstack([measure(batch, preprocessing) for batch in batches])

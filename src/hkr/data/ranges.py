@@ -59,19 +59,19 @@ class Ranges(Record):
 
 def fit_ranges(values: np.ndarray, slack: np.ndarray | float = 0.0) -> Ranges:
     """From training values (N, quantities) in order, NaN for a gap. `slack` moves each fence outwards."""
+    values = np.asfortranarray(values)
     columns = [np.sort(column[~np.isnan(column)]) for column in values.T]
     margins = np.where(_drifts(values), _DRIFT_MARGIN, _MARGIN)
     fences = np.array([_fences(*each, len(columns)) for each in zip(columns, margins, strict=True)]).reshape(
         -1, 2, 3
     )
     # A pixel that is nearly always dark may take any value that the other pixels take.
-    if not np.any(slack):
-        sparse = np.array([_is_sparse(column) for column in columns], bool)
+    if not np.any(slack) and (sparse := np.array([_is_sparse(column) for column in columns], bool)).any():
         fences[sparse, 0, :2] += np.multiply([-1, 1], np.abs(np.nan_to_num(values)).max(initial=0))
     (far_low, far_high, far_smallest), (low, high, smallest) = fences.transpose(1, 2, 0)
     far_low, far_high = np.minimum(far_low, low) - slack, np.maximum(far_high, high) + slack
     # The mean of a centred signal is near 0 in any unit.
-    has_size = np.median(np.abs(np.nan_to_num(values)), axis=0) >= slack
+    has_size = np.median(np.abs(np.nan_to_num(values)), axis=0) >= slack if np.any(slack) else True
     far_smallest, smallest = far_smallest * has_size, smallest * has_size
     never_negative = ~(values < 0).any(0)
     far_low = np.where(never_negative, np.maximum(far_low, np.nextafter(GAP_CODE, 0)), far_low)
@@ -92,8 +92,8 @@ def ranges_from_moments(mean: np.ndarray, scale: np.ndarray) -> Ranges:
 
 def _drifts(values: np.ndarray) -> np.ndarray:
     """Which quantities move in small steps from sample to sample. They may well wander on after training."""
-    filled = np.nan_to_num(values)
-    return np.asarray(np.abs(np.diff(filled, axis=0)).sum(0) < 0.2 * np.abs(filled - filled.mean(0)).sum(0))
+    filled = (np.where(np.isnan(column), 0, column) for column in values.T)
+    return np.array([np.abs(np.diff(c)).sum() < 0.2 * np.abs(c - c.mean()).sum() for c in filled], bool)
 
 
 def _is_sparse(ordered: np.ndarray) -> bool:
