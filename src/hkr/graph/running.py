@@ -31,7 +31,7 @@ def placed_like(module: nn.Module, x: Tensor) -> Tensor:
 def undisturbed(network: nn.Module) -> Iterator[None]:
     """Inside, the network runs eagerly and at full precision, on a copy of the random state.
 
-    The layers of `hkr.nn` run in eval mode, which is the function that they freeze to.
+    The layers of `hkr.nn` run as they freeze: in eval mode, and without the shortcut of `Muon.trusted()`.
     """
     device = example_weight(network).device
     with ExitStack() as stack:
@@ -47,8 +47,9 @@ def undisturbed(network: nn.Module) -> Iterator[None]:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         for module in network.modules():
             if any(kind.__module__.startswith("hkr.nn") for kind in type(module).__mro__):
-                stack.callback(setattr, module, "training", module.training)
-                module.training = False
+                for switch in vars(module).keys() & {"training", "kept_by_optimizer"}:
+                    stack.callback(setattr, module, switch, getattr(module, switch))
+                    setattr(module, switch, False)
         yield
 
 
