@@ -42,6 +42,7 @@ def examples():
             ops.Reshape((1, 4)),
         ),
         ops.Curves(*curves, torch.randn(2, 6)),
+        ops.Scale(1 + 1e-12),
         ops.Reflection(torch.tensor([0.6, -0.8, 0.1, 0])),
         ops.Select([4], torch.tensor([[0, 4], [0, 2]])),
         ops.GradientStep(nn.Linear(4, 6), 9 * torch.rand(6)),

@@ -43,6 +43,11 @@ class Scale(WithConstant, stored_as="hkr.Scale"):
     def forward(self, input: Tensor) -> Tensor:
         return input * self.aligned(input.ndim - 1).to(input.dtype)
 
+    def portable(self, *inputs: Tensor) -> Tensor:
+        # onnxruntime skips a product with any number that is 1 in float32. The sign alone is safe to skip.
+        constant = self.aligned(inputs[0].ndim - 1).to(inputs[0].dtype)
+        return inputs[0] * -constant.abs() * -constant.sign()
+
     def constants(self, before: Shape, after: Shape) -> Constants:
         largest = self.constant.abs().max().item()
         return Constants(largest, EPSILON * largest)
