@@ -64,9 +64,10 @@ class Branching(nn.Module):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_branching_graph_exports_and_runs_without_hkr(format, tmp_path):
     torch.manual_seed(0)
-    certifier = Certifier(Branching().eval(), SHAPE)
+    network = Branching().eval()
+    certifier = Certifier(network, SHAPE)
     path = tmp_path / f"model.{format}"
-    export_model(certifier, path, format, {"classes": ["<é>", "b", "c"]})
+    hkr.export_model(network, path, SHAPE)
     assert list(tmp_path.iterdir()) == [path]
     assert hkr.__path__[0].encode() not in path.read_bytes()
 
@@ -76,7 +77,7 @@ def test_a_branching_graph_exports_and_runs_without_hkr(format, tmp_path):
     np.save(tmp_path / "x.npy", x)
     printed = subprocess.check_output([sys.executable, "-c", RUN_ALONE, path, tmp_path / "x.npy"])
     metadata, scores, radius, prediction = json.loads(printed)
-    assert metadata["classes"][0] == "<é>" and metadata["lipschitz_bound"] == certifier.bound
+    assert metadata["lipschitz_bound"] == certifier.bound
     assert prediction[:5] == expected.prediction.tolist()
     np.testing.assert_allclose(np.max(scores[:5], axis=1), expected.score, rtol=1e-12)
     np.testing.assert_allclose(radius[:5], expected.radius, rtol=1e-6)
@@ -88,7 +89,7 @@ def test_a_wasserstein_model_gives_no_radius_to_an_image_that_is_no_distribution
     torch.manual_seed(0)
     embedding = hkr.nn.WassersteinEmbedding((3, 5, 4), 8, bounds=(-1, 1))
     certifier = Certifier(nn.Sequential(embedding, hkr.nn.Linear(8, 1)), (3, 5, 4))
-    export_model(certifier, tmp_path / "model", format, bounds=(-1, 1))
+    export_model(certifier.graph, tmp_path / "model", (3, 5, 4), format=format)
     x = torch.rand(3, 3, 5, 4)
     x[1], x[2, 0, 0, 0] = -1, -1.5
     _, radius, _ = FORMATS[format].open((tmp_path / "model").read_bytes())(x)
@@ -98,23 +99,23 @@ def test_a_wasserstein_model_gives_no_radius_to_an_image_that_is_no_distribution
 def test_a_bound_that_is_one_in_float32_gives_no_radius_past_the_true_distance(tmp_path):
     network = nn.Linear(1, 1, bias=False, dtype=torch.float64)
     nn.init.constant_(network.weight, 1 + 5e-8)
-    export_model(Certifier(network, (1,)), tmp_path / "model.onnx", "onnx")
+    export_model(network, tmp_path / "model.onnx", (1,))
     x = torch.linspace(-3, 3, 50)[:, None]
     _, radius, _ = FORMATS["onnx"].open((tmp_path / "model.onnx").read_bytes())(x)
     assert (radius <= x[:, 0].abs()).all() and (radius > 0.999 * x[:, 0].abs()).all()
 
 
 def test_a_graph_that_disagrees_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("hkr.export.writing.RADIUS_FACTOR", 1 + 1e-8)
+    monkeypatch.setattr("hkr.export.certifying.RADIUS_FACTOR", 1 + 1e-8)
     with pytest.raises(ExportMismatch, match="radii"):
-        export_model(Certifier(nn.Linear(3, 1), (3,)), tmp_path / "model.pt2", "pt2")
+        export_model(nn.Linear(3, 1), tmp_path / "model.pt2", (3,))
     assert not list(tmp_path.iterdir())
 
 
 def test_a_runtime_that_lowers_the_precision_gets_no_radius(tmp_path):
     torch.manual_seed(0)
     path, x = tmp_path / "model.onnx", torch.randn(9, 3)
-    export_model(Certifier(nn.Linear(3, 2), (3,)), path, "onnx")
+    export_model(nn.Linear(3, 2), path, (3,))
     model = onnx.load(path)
     scores, radius, _ = FORMATS["onnx"].open(model.SerializeToString())(x)
     nodes = []

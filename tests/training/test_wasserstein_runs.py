@@ -6,7 +6,7 @@ import torch
 import hkr
 from hkr.attacks import wasserstein_attack
 from hkr.errors import InputError
-from hkr.export import export_run
+from hkr.export import export_model
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_a_wasserstein_run_certifies_in_pixels_and_exports(train_run, colour_dat
 
     x[0] = bounds[0]
     x[1, 0, 0, 0] = bounds[0] - 1e-3
-    export_run(run, tmp_path / "model.onnx", "onnx")
+    export_model(run, tmp_path / "model.onnx", format="onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx", providers=["CPUExecutionProvider"])
     (radius,) = session.run(["radius"], {session.get_inputs()[0].name: x.numpy()})
     assert radius[:2].tolist() == [0, 0]

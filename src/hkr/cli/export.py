@@ -1,11 +1,10 @@
 """Write a run's model and its certificate as one file that runs without hkr.
 
-hkr export run=outputs/my-run format=onnx out=model.onnx
+hkr export run=outputs/my-run raw=true out=model.onnx
 """
 
 from hkr.cli.output import output_file
-from hkr.errors import InputError
-from hkr.export import FORMATS, Format, export_run
+from hkr.export import Format, choose_format, export_model
 from hkr.runs import load
 from hkr.schema import Record, UserPath
 
@@ -13,20 +12,22 @@ from hkr.schema import Record, UserPath
 class Config(Record):
     run: UserPath
     format: Format | None
+    raw: bool
     out: UserPath | None
     overwrite: bool
 
 
 def run(config: Config) -> None:
-    suffix = config.out.suffix.lower().removeprefix(".") if config.out else ""
-    format: Format = config.format or ("pt2" if suffix == "pt2" else "onnx")
-    if suffix in FORMATS and suffix != format:
-        raise InputError(f"out ends in .{suffix}, but format={format}.")
+    format = choose_format(config.format, config.out, config.raw)
     trained = load(config.run)
     out = output_file(config.out, "model", f".{format}", config.overwrite, inputs=[config.run])
-    export_run(trained, out, format)
-    shape = ", ".join(map(str, trained.preprocessing.shape))
-    print(
-        f"Input: float32 (N, {shape}), in {trained.preprocessing.units}. Outputs: scores, radius, prediction."
-    )
+    export_model(trained, out, format=format, raw=config.raw)
+    if config.raw:
+        from hkr.export.raw import describe_raw
+
+        print(describe_raw(out))
+    else:
+        shape, units = ", ".join(map(str, trained.preprocessing.shape)), trained.preprocessing.units
+        print(f"Input: float32 (N, {shape}), in {units}. Outputs: scores, radius, prediction.")
+        print("You apply the preprocessing yourself; raw=true puts it inside the file.")
     print(f"The file gave the run's own answers on a batch of probes.\nWrote {out}")

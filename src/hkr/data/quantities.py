@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing, Preprocessing
 from hkr.data.ranges import Ranges, fit_ranges, ranges_from_moments
@@ -28,24 +30,32 @@ def names(preprocessing: Preprocessing) -> list[str]:
 
 def measure(inputs: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
     """(N, quantities) in the user's units, with NaN for an empty cell. Pixels run from 0 to 1."""
-    offset, scale = _units(preprocessing)
+    values = measure_tensor(torch.from_numpy(inputs), preprocessing).numpy()
     if isinstance(preprocessing, TablePreprocessing):
-        cells = np.where(preprocessing.observed(inputs), inputs[:, : len(scale)], np.nan)
-        return _restored(cells, offset, scale)
+        values[~preprocessing.observed(inputs)] = np.nan
+    return values
+
+
+def measure_tensor(inputs: Tensor, preprocessing: Preprocessing) -> Tensor:
+    """`measure`, but for empty cells. It is torch code so that a raw export can hold it."""
+    offset, scale = (torch.tensor(ends.tolist(), dtype=torch.float64) for ends in _units(preprocessing))
     if _by_feature(preprocessing):
-        return _restored(inputs, offset, scale)
+        return _restored(inputs[:, : len(scale)], offset, scale)
     if inputs.ndim == 2:
-        inputs, offset, scale = _restored(inputs, offset, scale)[:, None], np.zeros(1), np.ones(1)
-    flat = inputs.reshape(*inputs.shape[:2], -1)
+        inputs, offset, scale = _restored(inputs, offset, scale)[:, None], offset[:1] * 0, scale[:1] ** 0
+    flat = inputs.flatten(2)
     if inputs.ndim == 3:
-        others = [flat.min(2), flat.max(2)]
+        others = [flat.amin(2), flat.amax(2)]
     else:
-        sides = inputs[..., 0], inputs[..., -1], inputs[..., 0, :], inputs[..., -1, :]
-        others = [np.concatenate(sides, 2).mean(2)]
-    with np.errstate(over="ignore"):
-        # Never 0, so that a blank sample counts as squeezed.
-        mean, spread = flat.mean(2), (flat.std(2) + 1e-9) * scale
-    return np.hstack([_restored(mean, offset, scale), spread, *(_restored(o, offset, scale) for o in others)])
+        others = [
+            torch.cat([inputs[..., 0], inputs[..., -1], inputs[..., 0, :], inputs[..., -1, :]], 2).mean(2)
+        ]
+    mean = flat.mean(2)
+    # Never 0, so that a blank sample counts as squeezed.
+    spread = (torch.linalg.vector_norm(flat - mean[..., None], dim=2) / flat.shape[2] ** 0.5 + 1e-9) * scale
+    return torch.cat(
+        [_restored(mean, offset, scale), spread, *(_restored(o, offset, scale) for o in others)], 1
+    )
 
 
 def unknown_categories(inputs: np.ndarray, table: TablePreprocessing) -> np.ndarray:
@@ -105,7 +115,6 @@ def _units(preprocessing: Preprocessing) -> tuple[np.ndarray, np.ndarray]:
     return ones * -low / (high - low), ones / (high - low)
 
 
-def _restored(inputs: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _restored(inputs: Tensor, offset: Tensor, scale: Tensor) -> Tensor:
     values = offset + scale * inputs
-    values[np.abs(values) <= 2.0**-22 * np.abs(offset)] = 0  # what float32 left of an exact 0
-    return values
+    return values.masked_fill(values.abs() <= 2.0**-22 * offset.abs(), 0)  # what float32 left of an exact 0

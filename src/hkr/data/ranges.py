@@ -1,6 +1,7 @@
 """What ordinary values look like: two fences around each measured quantity of the training samples."""
 
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 import pydantic
@@ -31,10 +32,10 @@ class Fence(Record):
         ends = np.clip([low, high, smallest], -_UNBOUNDED, _UNBOUNDED).tolist()
         return cls(low=ends[0], high=ends[1], smallest=ends[2])
 
-    def outside(self, values: np.ndarray) -> np.ndarray:
-        """A mask of `values` (N, quantities). NaN is inside."""
-        squeezed = (np.abs(values) < self.smallest) & (values != 0)
-        return (values < self.low) | (values > self.high) | squeezed
+    def outside(self, values: Any, array: Callable[[Any], Any] = np.array) -> Any:
+        """A mask of `values` (N, quantities), which are of the kind that `array` makes. NaN is inside."""
+        squeezed = (abs(values) < array(self.smallest)) & (values != 0)
+        return (values < array(self.low)) | (values > array(self.high)) | squeezed
 
     def telling(self, values: np.ndarray) -> np.ndarray:
         """A mask of the values that can show a change of unit. An ordinary 0 is the same in every unit."""
