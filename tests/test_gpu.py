@@ -75,6 +75,7 @@ def test_a_training_step_does_not_wait_for_the_gpu(train_run, digits, monkeypatc
     [
         "model=hkr_mlp model.margin_warmup=0.5",
         "model=hkr_cnn augment.rotate=5",
+        "model=hkr_cnn model.layers=C8-C8-C8-D16 model.centring=true",
         "model=hkr_cnn trainer.precision=bf16-mixed",
         "model=hkr_cnn model.optimizer=adam model.lr=0.003",
         "model=hkr_cnn recipe=paper model.layers=C8-P-D16",

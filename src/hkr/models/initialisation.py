@@ -15,12 +15,10 @@ def fit_to_data(network: nn.Sequential, x: Tensor) -> None:
     again, so those layers add no depth at first. A `BatchCentering` is put before the first dense layer,
     since an offset that all samples share would dominate its gradient. That one is fixed at the mean of `x`.
     """
-    first_dense = next((i for i, layer in enumerate(network) if isinstance(layer, hkr.nn.Linear)), None)
-    if first_dense is not None:
-        features = network[first_dense].in_features
-        network.insert(
-            first_dense, hkr.nn.BatchCentering(features, device=x.device, dtype=x.dtype, fixed=True)
-        )
+    for index, layer in enumerate(network):
+        if isinstance(layer, hkr.nn.Linear):
+            network.insert(index, hkr.nn.BatchCentering(layer.in_features, fixed=True).to(x))
+            break
     for layer in network:
         if isinstance(layer, hkr.nn.BatchCentering):
             layer.running_mean.copy_(layer.batch_mean(x))
