@@ -62,7 +62,7 @@ def typed_fields(
     record: type[Record] = TrainConfig, key: tuple[str, ...] = ()
 ) -> dict[tuple[str, ...], FieldInfo]:
     """Every setting under its whole key, with its default and meaning."""
-    fields = {}
+    fields: dict[tuple[str, ...], FieldInfo] = {}
     for name, field in record.model_fields.items():
         section: Any = field.default_factory
         fields |= typed_fields(section, (*key, name)) if section else {(*key, name): field}

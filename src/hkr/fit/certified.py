@@ -11,6 +11,7 @@ from torch import nn
 from hkr.accuracy import is_certified
 from hkr.certificates import Certificate, Certifier
 from hkr.data import Samples
+from hkr.graph import Graph
 from hkr.nn import freeze
 from hkr.nn.head import evaluating
 from hkr.runs.certifying import certificate_columns, certify_samples
@@ -21,7 +22,7 @@ _COMPARED_VALUES = 1 << 20
 
 @dataclass(frozen=True)
 class CertifiedSamples:
-    model: nn.Module
+    model: Graph
     certifier: Certifier
     samples: Samples
     certificate: Certificate
