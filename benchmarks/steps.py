@@ -44,6 +44,8 @@ def stepper(network, x, side, bfloat16):
         )
 
         def scores(x):
+            for group in optimizer.param_groups:
+                group["lr"] *= 0.999  # as under a schedule, so that no kernel can be cached for one rate
             with optimizer.trusted(), kernels_composed_together(network):
                 return forward(x)
     else:

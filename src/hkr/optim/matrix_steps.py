@@ -8,6 +8,7 @@ _POLAR_STEPS = 3
 # One step is X ← (a·I + b·G + c·G²)·X, with G = XXᵀ.
 _A, _B, _C = 3.4445, -4.775, 2.0315
 
+# A rate is never the alpha or beta of a product: the CPU would build a new bfloat16 kernel for each value.
 Rate = Tensor | float  # a tensor inside a CUDA graph, which would fix a number for good
 
 
@@ -18,19 +19,19 @@ def polar_factor(matrices: Tensor, scale: Rate = 1.0) -> Tensor:
     if rows == 1:
         return x.mul_(scale)
     if columns <= 2 * rows:
-        for _ in range(_POLAR_STEPS - 1):
+        for _ in range(_POLAR_STEPS):
             x = x.baddbmm(_higher_terms(x.bmm(x.mT)), x, beta=_A)
-        return _baddbmm(x, _higher_terms(x.bmm(x.mT)), x, beta=_A * scale, alpha=scale)
+        return x.mul_(scale)
     # The same steps on the small Gram matrix alone. Many more of them would amplify its rounding.
     gram = x.bmm(x.mT)
     terms = _higher_terms(gram)
     product = terms.add(_identity(gram), alpha=_A)
-    for remaining in reversed(range(_POLAR_STEPS - 1)):
+    for _ in range(_POLAR_STEPS - 1):
         half = gram.baddbmm(terms, gram, beta=_A)
         gram = half.baddbmm(half, terms, beta=_A)
-        terms, factor = _higher_terms(gram), 1.0 if remaining else scale
-        product = _baddbmm(product, terms, product, beta=_A * factor, alpha=factor)
-    return product.bmm(x)
+        terms = _higher_terms(gram)
+        product = product.baddbmm(terms, product, beta=_A)
+    return product.mul_(scale).bmm(x)
 
 
 def step_along_manifold(weights: Tensor, direction: Tensor, lr: Rate) -> Tensor:
@@ -41,7 +42,8 @@ def step_along_manifold(weights: Tensor, direction: Tensor, lr: Rate) -> Tensor:
     # A tangent step leaves the singular values near `growth`. Dividing by it and taking one Björck step
     # multiplies the moved matrices by I − excess.
     moved, growth = weights - step, (1 + lr**2 / 2) ** 0.5
-    excess = _baddbmm(_identity(moved), moved, moved.mT, beta=1 - 1.5 / growth, alpha=0.5 / growth**3)
+    excess = _identity(moved).baddbmm(moved, moved.mT, beta=-1).mul_(0.5 / growth**3)
+    excess.diagonal(dim1=-2, dim2=-1).add_(1 - 1.5 / growth + 0.5 / growth**3)
     return step.baddbmm_(excess, moved)
 
 
@@ -51,10 +53,3 @@ def _higher_terms(gram: Tensor) -> Tensor:
 
 def _identity(matrices: Tensor) -> Tensor:
     return torch.eye(matrices.shape[-2], dtype=matrices.dtype, device=matrices.device)
-
-
-def _baddbmm(added: Tensor, left: Tensor, right: Tensor, beta: Rate, alpha: Rate) -> Tensor:
-    """beta·added + alpha·left·right, rounded once: the two terms may nearly cancel."""
-    if isinstance(alpha, Tensor):
-        return (beta * added.float() + alpha * left.float().bmm(right.float())).to(added.dtype)
-    return added.baddbmm(left, right, beta=beta, alpha=alpha)  # type: ignore[arg-type]
