@@ -84,8 +84,8 @@ class Operation(nn.Module):
         """For x ↦ Wx + b: Wᵀ·weights, in one part for each input."""
         with torch.enable_grad():
             zeros = [weights.new_zeros(len(weights), *shape).requires_grad_() for shape in before]
-            output = self.forward(*zeros)
-        return torch.autograd.grad(output, zeros, weights, create_graph=weights.requires_grad)
+            total = (self.forward(*zeros) * weights).sum()
+        return torch.autograd.grad(total, zeros, create_graph=weights.requires_grad)
 
     def kinks(self) -> Tensor | None:
         """For functions of each value by itself: where they bend, in rising order, as (K,) or (values, K).

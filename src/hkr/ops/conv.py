@@ -1,6 +1,7 @@
 """Convolutions and their transposes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -33,6 +34,14 @@ class Convolution(Affine):
         weight, bias = self.cast(inputs[0])
         output = self._portable_product(inputs[0], weight)
         return output if bias is None else output + bias.reshape(-1, *[1] * len(self.stride))
+
+    def adjoint(self, weights: Tensor, *before: Shape) -> Sequence[Tensor]:
+        if self.transposed or self.padding_mode != "zeros" or isinstance(self.padding, str):
+            return super().adjoint(weights, *before)
+        # This saves the forward pass that autograd would need.
+        apply: Any = nn.grad.conv1d_input if len(self.stride) == 1 else nn.grad.conv2d_input
+        geometry = self.stride, self.padding, self.dilation, self.groups
+        return [apply((len(weights), *before[0]), self.weight, weights, *geometry)]
 
     def _portable_product(self, input: Tensor, weight: Tensor) -> Tensor:
         return convolve(self._padded(input), weight, self.stride, self.dilation, self.groups)

@@ -19,6 +19,8 @@ class Curves(Operation, stored_as="hkr.Curves"):
     highs: Tensor
     slopes: Tensor
     grid: Tensor
+    order: Tensor
+    places: Tensor
 
     def __init__(self, columns: Tensor, lows: Tensor, highs: Tensor, slopes: Tensor) -> None:
         super().__init__()
@@ -36,11 +38,17 @@ class Curves(Operation, stored_as="hkr.Curves"):
         grid = rows.new_zeros(len(rows), int(columns[-1]) + 1, int(place.max()) + 1)
         grid[:, columns, place] = rows
         self.register_buffer("grid", grid, persistent=False)
+        # One-hot columns have one ramp each, and are not worth filling up.
+        is_curved = columns.bincount() > 1
+        self._curved = int(is_curved.sum())
+        self.register_buffer("order", (~is_curved).argsort(stable=True), persistent=False)
+        self.register_buffer("places", self.order.argsort(), persistent=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        grid = self.grid.to(input.dtype)
-        ramps = input.T[:, :, None].maximum(grid[0, :, None]).minimum(grid[1, :, None]) - grid[0, :, None]
-        return ramps.bmm(grid[2:].permute(1, 2, 0)).permute(1, 2, 0).flatten(1)
+        grid, x = self.grid[:, self.order].to(input.dtype), input.T.index_select(0, self.order)
+        parts = (grid[:, : self._curved], x[: self._curved]), (grid[:, self._curved :, :1], x[self._curved :])
+        curves = torch.cat([_add_ramps(*part) for part in parts if part[0].shape[1]])
+        return curves.index_select(0, self.places).permute(1, 2, 0).flatten(1)
 
     def check(self, *before: Shape) -> None:
         if before[0] != self.grid.shape[1:2]:
@@ -66,3 +74,9 @@ class Curves(Operation, stored_as="hkr.Curves"):
         rounding = (ramps + 4) * EPSILON
         offset = (self.grid[2:] * self.grid[0]).abs().sum(2).norm().item()
         return Constants(steepest, rounding * ramps * steepest, rounding * offset)
+
+
+def _add_ramps(grid: Tensor, columns: Tensor) -> Tensor:
+    """From columns (C, N) to their curves (C, N, M)."""
+    ramps = columns[:, :, None].maximum(grid[0, :, None]).minimum(grid[1, :, None]) - grid[0, :, None]
+    return ramps.bmm(grid[2:].permute(1, 2, 0))

@@ -45,7 +45,9 @@ def assert_bounds_hold(network, shape, seed=0):
         shares = (shares.detach() - stride * torch.autograd.grad(values.sum(), shares)[0].sign()).clamp(0, 1)
     with torch.no_grad():
         for refined, steps in (0, 0), (1000, 6):
-            bounds = tuning.least(Relaxation(margins.circuit, boxes, refined), weights, rows, steps)[0]
+            bounds = tuning.least(
+                Relaxation(margins.circuit, boxes, refined), weights, rows, steps, least + math.inf
+            )[0]
             assert (bounds <= least + 1e-12).all()
     assert bounds.isfinite().all() and bounds[0] > -1e-6
     return bounds, least

@@ -40,10 +40,14 @@ class Bend:
         return self._slope(self.heights[-1] - self.heights[0], self.points[-1] - self.points[0])
 
     @cached_property
-    def bulge(self) -> Tensor:
-        """The width of the band along the chord that holds each function, as (N, M, C)."""
+    def band(self) -> tuple[Tensor, Tensor]:
+        """The offsets (N, M, C) of the lines along the chord between which each function lies."""
         rest = self.heights - self.chord * self.points[:, :, None]
-        return rest.amax(0) - rest.amin(0) + 2 * self.gap
+        return rest.amin(0) - self.gap, rest.amax(0) + self.gap
+
+    @cached_property
+    def bulge(self) -> Tensor:
+        return self.band[1] - self.band[0]
 
     @cached_property
     def lines(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from hkr.ops.norms import EPSILON, TINY
 
+FEW_SIDES = 8
+
 
 def length(vectors: Tensor) -> Tensor:
     """The L2 norm of each row, rounded up."""
@@ -57,6 +59,13 @@ class Boxes:
         sides = self.changes[1].maximum(-self.changes[0])
         of_groups = [sides[:, group].amax(1, keepdim=True) for group in self.groups]
         return length(torch.cat([sides.masked_fill(self.is_grouped, 0), *of_groups], 1))
+
+    @cached_property
+    def has_few_sides(self) -> Tensor:
+        """(N,), where a free group counts as one side."""
+        is_moving = self.lower < self.upper
+        of_groups = sum(is_moving[:, group].any(1).long() for group in self.groups)
+        return (is_moving & ~self.is_grouped).sum(1) + of_groups <= FEW_SIDES
 
     def corner(self, slopes: Tensor) -> Tensor:
         """The point of each box at which slopes·x is least."""

@@ -45,7 +45,7 @@ class Refuter:
     def __init__(
         self, margins: Margins, boxes: Boxes, classes: Tensor, allowed: Allowed, dtype: torch.dtype
     ) -> None:
-        self._margins, self._boxes, self._classes, self._confirm = margins, boxes, classes, allowed.confirm
+        self._margins, self.boxes, self._classes, self._confirm = margins, boxes, classes, allowed.confirm
         self._shape = margins.certifier.input_shape
         self._limits = [
             torch.as_tensor(limit, dtype=torch.float64).cpu().expand(len(boxes), *self._shape)
@@ -86,8 +86,9 @@ class Refuter:
     def attack(self, samples: Tensor, start: Tensor) -> None:
         """Descend the least margin among the allowed points, in ever shorter steps."""
         for some, point in zip(*(x.split(self._margins.rows_at_once) for x in (samples, start)), strict=True):
-            boxes, holds_any = self.narrowed(self._boxes[some], some)
-            some, boxes, point = some[holds_any], boxes[holds_any], point[holds_any]
+            boxes, holds_any = self.narrowed(self.boxes[some], some)
+            is_open = holds_any & ~self.is_broken[some]
+            some, boxes, point = some[is_open], boxes[is_open], point[is_open]
             best = point = point.clamp(boxes.lower, boxes.upper)
             least = torch.full((len(some),), math.inf, dtype=torch.float64)
             for step in range(ATTACK_STEPS if len(some) else 0):
@@ -102,7 +103,7 @@ class Refuter:
 
     def _keep(self, points: Tensor, samples: Tensor) -> None:
         """For each sample, the first of its points that is a counterexample once it is an allowed one."""
-        boxes, holds_any = self.narrowed(self._boxes[samples], samples)
+        boxes, holds_any = self.narrowed(self.boxes[samples], samples)
         step, offset = self._limits_of(samples)[2:]
         whole = offset + ((points - offset) / step).round() * step
         points = whole.where((step > 0) & ~boxes.is_grouped, points).clamp(boxes.lower, boxes.upper)

@@ -1,6 +1,7 @@
 """Lower bounds on weighted sums of the scores over boxes, from the ball and from the relaxation."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -17,10 +18,24 @@ from hkr.ops.norms import EPSILON
 
 
 class Effort(NamedTuple):
-    """How many ranges are `refined` before each bend, and the `steps` of ascent on each bound."""
+    """The ranges `refined` before each bend, and the `steps` of ascent on a bound not yet over `enough`."""
 
     refined: int = 0
     steps: int = 0
+    enough: float = 0.0
+
+
+class Sums(NamedTuple):
+    """For each box and `wanted` class k: `base` (N, K) plus the change of score[own] + sign·score[k]."""
+
+    base: Tensor
+    wanted: Tensor
+    own: Tensor | None
+    sign: float = -1.0
+
+    def weights(self, rows: Tensor, others: Tensor) -> Tensor:
+        weights = self.base.new_zeros(len(rows), self.base.shape[1]).scatter_(1, others[:, None], self.sign)
+        return weights if self.own is None else weights.scatter_(1, self.own[rows, None], 1.0)
 
 
 class Bounds(NamedTuple):
@@ -64,33 +79,36 @@ class Margins:
         gaps = self.certifier.gap_bounds
         return at_centre - (gaps if gaps.ndim == 1 else gaps[classes]) * boxes.radius[:, None]
 
-    def relaxed(
-        self, boxes: Boxes, own: Tensor | None, sign: float, wanted: Tensor, base: Tensor, effort: Effort
-    ) -> Bounds:
-        """Bounds on `base` (N, classes) plus the change of score[own] + sign·score[k], for the `wanted` k."""
-        circuit = self.circuit.restricted((boxes.lower < boxes.upper).any(0).nonzero()[:, 0])
-        found = Bounds(
-            torch.full_like(base, -math.inf),
-            *torch.zeros(2, *boxes.lower.shape, dtype=torch.float64),
-            torch.ones(len(boxes), dtype=torch.int64),
-        )
-        at_once = max(1, VALUES_AT_ONCE // circuit.values)
-        for part in (
-            wanted.any(1).nonzero()[:, 0].split(min(self.rows_at_once, at_once)) if wanted.any() else ()
-        ):
+    def relaxed(self, boxes: Boxes, sums: Sums, effort: Effort) -> Bounds:
+        """Lower bounds on the wanted sums, and −∞ for the others."""
+        slopes, shares = torch.zeros(2, *boxes.lower.shape, dtype=torch.float64)
+        found = Bounds(torch.full_like(sums.base, -math.inf), slopes, shares, sums.wanted.sum(1))
+        found.passes.mul_(2 + 4 * effort.steps)
+        for part, circuit in self._parts(boxes, sums.wanted.any(1)):
             relaxation = Relaxation(circuit, boxes[part], effort.refined)
-            worst = base.new_full((len(part),), math.inf)
-            for rows, others in (some.unbind(1) for some in wanted[part].nonzero().split(at_once)):
-                weights = base.new_zeros(len(rows), self.classes).scatter_(1, others[:, None], sign)
-                if own is not None:
-                    weights.scatter_(1, own[part[rows], None], 1.0)
-                weights = weights[:, -self.certifier.outputs :]
-                change, slopes = tuning.least(relaxation, weights, rows, effort.steps)
-                least = (base[part[rows], others] + change).nan_to_num(-math.inf, -math.inf, -math.inf)
+            found.passes[part] += relaxation.passes
+            worst = sums.base.new_full((len(part),), math.inf)
+            for pairs in sums.wanted[part].nonzero().split(max(1, VALUES_AT_ONCE // circuit.values)):
+                rows, others = pairs.unbind(1)
+                weights = sums.weights(part[rows], others)[:, -self.certifier.outputs :]
+                base = sums.base[part[rows], others]
+                change, slopes = tuning.least(relaxation, weights, rows, effort.steps, effort.enough - base)
+                least = (base + change).nan_to_num(-math.inf, -math.inf, -math.inf)
                 found.least[part[rows], others] = least
-                is_worst = least == worst.scatter_reduce_(0, rows, least, "amin")[rows]
-                places = part[rows[is_worst], None], circuit.kept
-                found.slopes[places] = slopes[is_worst]
-                found.influence[places] = influence(relaxation, weights[is_worst], rows[is_worst])
-            found.passes[part] += relaxation.passes + wanted[part].sum(1) * (2 + 2 * effort.steps)
+                is_worst = (least == worst.scatter_reduce_(0, rows, least, "amin")[rows]) & (least <= 0)
+                if is_worst.any():
+                    places = part[rows[is_worst], None], circuit.kept
+                    found.slopes[places] = slopes[is_worst]
+                    found.influence[places] = influence(relaxation, weights[is_worst], rows[is_worst])
         return found
+
+    def _parts(self, boxes: Boxes, is_wanted: Tensor) -> Iterator[tuple[Tensor, Circuit]]:
+        """Rows that fit in memory together and are relaxed in the same way, with a circuit for them."""
+        for has_few_sides in True, False:
+            rows = (is_wanted & (boxes.has_few_sides == has_few_sides)).nonzero()[:, 0]
+            if len(rows):
+                moving = ((boxes.lower < boxes.upper)[rows].any(0) | boxes.is_grouped).nonzero()[:, 0]
+                circuit = self.circuit.restricted(moving)
+                values = circuit.values * (1 + has_few_sides * len(moving) // 16)
+                at_once = min(self.rows_at_once, max(1, VALUES_AT_ONCE // values))
+                yield from ((part, circuit) for part in rows.split(at_once))

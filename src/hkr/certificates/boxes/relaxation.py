@@ -15,6 +15,7 @@ from torch import Tensor
 from hkr.certificates.boxes.bends import Bend
 from hkr.certificates.boxes.box import Boxes, length
 from hkr.certificates.boxes.circuit import Circuit, Step
+from hkr.certificates.boxes.forms import Form
 from hkr.graph import INPUT
 from hkr.ops.norms import EPSILON, TINY
 
@@ -38,6 +39,7 @@ class Reach:
     radius: Tensor
     noise: Tensor
     drift: Tensor | float = 0.0
+    form: Form | None = None
 
     @cached_property
     def sides(self) -> Tensor:
@@ -49,8 +51,9 @@ class Reach:
 
 
 class Relaxation:
-    """Of a circuit over N boxes. Up to `refined` ranges before each bend get backward passes of their own.
+    """Of a circuit over N boxes. If they all have few sides, affine forms narrow the ranges before each bend.
 
+    Otherwise up to `refined` of them get backward passes of their own.
     `passes` (N,) counts those. All bounds are on changes from the computed values at the centres.
     """
 
@@ -58,7 +61,10 @@ class Relaxation:
         self.circuit, self.boxes, self._refined = circuit, boxes.columns(circuit.kept), refined
         self.passes, self.bends = torch.zeros(len(boxes), dtype=torch.int64), dict[int, Bend]()
         start = Reach(self.boxes.centre, *self.boxes.changes, self.boxes.radius, self.boxes.radius)
-        start.noise = self._rounding(len(circuit.kept)) * EPSILON * start.span
+        start.noise = self.rounding(len(circuit.kept)) * EPSILON * start.span
+        start.form = Form.of(self.boxes) if boxes.has_few_sides.all() else None
+        if start.form:
+            self.passes += (boxes.lower < boxes.upper).sum(1)
         self.reaches = [start]
         nodes = circuit.graph.steps(boxes.centre.view(len(boxes), *circuit.input_shape))
         for step in circuit.steps:
@@ -71,7 +77,10 @@ class Relaxation:
     def least(
         self, place: int, weights: Tensor, rows: Tensor, rule: BendRule | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Lower bounds (Q,) on weights·change at `place` in the boxes `rows`, and slopes at the input."""
+        """Lower bounds (Q,) on weights·change at `place` in the boxes `rows`, and slopes at the input.
+
+        Without a `rule`, bends use their lines, and a pass may also end in the ball of a place on its way.
+        """
         pending, offset = {place: weights}, weights.new_zeros(len(rows))
         best = torch.full_like(offset, -math.inf)
         while pending and (place := max(pending)) != INPUT:
@@ -79,7 +88,7 @@ class Relaxation:
             size = length(weights)
             offset = offset - size * reach.noise[rows]
             in_ball = offset - size * reach.radius[rows]
-            if not pending:
+            if not pending and rule is None:
                 best = best.maximum(in_ball)
             if step.linear_part:
                 parts = step.adjoint(weights)
@@ -99,45 +108,48 @@ class Relaxation:
         return best.maximum(offset + (slopes * change).sum(1) - length(slopes) * start.noise[rows]), slopes
 
     def _reach(self, step: Step, centre: Tensor) -> Reach:
-        lipschitz, error_slope, error_offset = step.constants
-        inputs, error_slope = (
-            [self.reaches[source] for source in step.sources],
-            error_slope + EPSILON * lipschitz,
-        )
-        rounding = self._rounding(centre.shape[1] + sum(x.centre.shape[1] for x in inputs))
-        first, moved = inputs[0], sum(x.radius for x in inputs)
+        inputs = [self.reaches[source] for source in step.sources]
+        first, (lipschitz, error_slope, error_offset) = inputs[0], step.constants
+        error_slope += EPSILON * lipschitz
+        rounding = self.rounding(centre.shape[1] + sum(x.centre.shape[1] for x in inputs))
+        moved = sum(x.radius for x in inputs)
         radius = step.operation.reach(lipschitz, moved, first.centre.view(-1, *step.before[0]), first.sides)
         radius = radius.minimum(step.bound * self.boxes.radius) * (1 + rounding * EPSILON) + TINY
-        noise, drift = rounding * error_slope * sum(x.span for x in inputs) + TINY, 0.0
-        if step.node is None or step.kinks is not None:
-            drift = sum(lipschitz * x.drift + error_slope * length(x.centre) for x in inputs) + error_offset
+        noise, ball = rounding * error_slope * sum(x.span for x in inputs) + TINY, radius[:, None]
+        drift = sum(lipschitz * x.drift + error_slope * length(x.centre) for x in inputs) + error_offset
         if step.linear_part:
             middle = step.run(step.linear_part[0], *((x.high + x.low) / 2 for x in inputs))
             half = step.run(step.linear_part[1], *((x.high - x.low) / 2 for x in inputs)).abs()
             low, high = middle - half, middle + half
+            form = first.form and Form.mapped(step, [x.form for x in inputs if x.form])
         elif step.kinks is not None:
             self.bends[len(self.reaches)] = bend = Bend(step, first.centre, *self._ranges_before(step))
             (low, high), noise = bend.extent(), noise + 16 * drift
+            form = first.form and first.form.bent(bend)
         else:
-            low, high = -radius[:, None].expand_as(centre), radius[:, None].expand_as(centre)
+            low, high = -ball.expand_as(centre), ball.expand_as(centre)
+            form = first.form and first.form.unrelated(high)
         noise = noise + rounding * EPSILON * length(high.maximum(-low))
-        low, high = (
-            (low - noise[:, None]).maximum(-radius[:, None]),
-            (high + noise[:, None]).minimum(radius[:, None]),
-        )
-        reach = Reach(centre, low, high, radius, noise, drift if step.node is None else 0.0)
+        low, high = (low - noise[:, None]).maximum(-ball), (high + noise[:, None]).minimum(ball)
+        if form:
+            size = sum(x.form.size for x in inputs if x.form)
+            form = form.widened(noise + rounding * (error_slope * size + EPSILON * form.size))
+        reach = Reach(centre, low, high, radius, noise, drift if step.node is None else 0.0, form)
         reach.radius = radius.minimum(reach.span)
         return reach
 
     def _ranges_before(self, step: Step) -> tuple[Tensor, Tensor]:
-        """The ranges of a bend's input. Backward passes narrow those on which it bends most."""
         source, reach = step.sources[0], self.reaches[step.sources[0]]
+        if reach.form and source != INPUT:
+            low, high = reach.form.extent()
+            return reach.low.maximum(low), reach.high.minimum(high)
         if not self._refined or self._is_exact(source):
             return reach.low, reach.high
-        widths = Bend(step, reach.centre, reach.low, reach.high).bulge.sum(1)
-        widths, values = widths.topk(min(self._refined, widths.shape[1]))
+        # The values that bend most, and by more than rounding does.
+        bulge = Bend(step, reach.centre, reach.low, reach.high).bulge.sum(1)
+        bulge, values = bulge.topk(min(self._refined, bulge.shape[1]))
         rows, ranks = (
-            (widths > 64 * (reach.noise + EPSILON * length(reach.centre))[:, None]).nonzero().unbind(1)
+            (bulge > 64 * EPSILON * (length(reach.centre) + reach.span)[:, None]).nonzero().unbind(1)
         )
         ends = torch.stack([reach.low, -reach.high])
         self.passes += 2 * rows.bincount(minlength=len(self.passes))
@@ -154,6 +166,6 @@ class Relaxation:
         step = self.circuit.steps[place - 1]
         return place == INPUT or bool(step.linear_part and step.sources == (INPUT,) and not self.boxes.groups)
 
-    def _rounding(self, values: int) -> int:
+    def rounding(self, values: int) -> int:
         """Several times the number of terms in any sum over these values, or over the steps."""
         return 8 * (values + len(self.circuit.steps) + 16)

@@ -1,117 +1,137 @@
 """Deciding boxes: cheap bounds first, then an attack, tighter bounds, and halves of the box."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from hkr.certificates.boxes.box import Boxes
 from hkr.certificates.boxes.counterexamples import Refuter
-from hkr.certificates.boxes.margins import Effort, Margins
+from hkr.certificates.boxes.margins import Effort, Margins, Sums
 
-TUNING_STEPS = 40
-_FEW_SIDES = 8
-_LEAST_INFLUENCE = 1 / 32
-"""A box is not cut if even its best side has a smaller share of the loss."""
+TUNING_STEPS = 20
+_CUTS_IN_SIGHT = 4
+"""A box with many sides is cut if removing this many times its best side's loss would prove it."""
 _WAITING_VALUES = 1 << 21
 
 
-@dataclass(frozen=True)
-class Parts:
-    """Boxes that are still open, the `samples` that they belong to, and the `rivals` (N, classes) left."""
+class Parts(NamedTuple):
+    """Boxes that are still open, with the `samples` that they belong to and the `rivals` (N, classes) left.
 
-    boxes: Boxes
+    From their last bound they have the `influence` of their sides and a `suspect` point, both (N, D).
+    `shortfall` is the share of the gap between that bound and that point's margin which lies under 0.
+    """
+
+    lower: Tensor
+    upper: Tensor
     samples: Tensor
     rivals: Tensor
+    influence: Tensor
+    suspect: Tensor
+    shortfall: Tensor
 
-    def __len__(self) -> int:
-        return len(self.samples)
+    def at(self, rows: Tensor) -> "Parts":
+        return Parts(*(field[rows] for field in self))
 
-    def __getitem__(self, rows: Any) -> "Parts":
-        return Parts(self.boxes[rows], self.samples[rows], self.rivals[rows])
+    def joined(self, other: "Parts") -> "Parts":
+        return Parts(*map(torch.cat, zip(self, other, strict=True)))
 
 
 class Search:
     """Each sample may spend `budget` passes through the network. No step for one looks at another."""
 
-    def __init__(self, margins: Margins, classes: Tensor, refuter: Refuter, budget: int) -> None:
+    def __init__(
+        self, margins: Margins, classes: Tensor, refuter: Refuter, budget: int, refined: int
+    ) -> None:
         self._margins, self._classes, self._refuter, self._budget = margins, classes, refuter, budget
-        self._spent = torch.zeros_like(classes)
+        self._groups, self._spent = refuter.boxes.groups, torch.zeros_like(classes)
         self._is_abandoned = torch.zeros_like(classes, dtype=torch.bool)
-        bends = sum(step.kinks is not None for step in margins.circuit.steps)
-        self._refined = budget // (4 * max(1, bends))
+        steps = min(TUNING_STEPS, budget // (16 * margins.classes))
+        self._efforts = Effort(refined), Effort(refined, steps)
 
-    def decide(self, boxes: Boxes, samples: Tensor) -> Tensor:
-        """Which of the `samples` are proved on their `boxes`. The refuter knows which are broken."""
-        rivals = torch.arange(self._margins.classes) != self._classes[samples, None]
-        parts, _, corners = self._bound(Parts(boxes, samples, rivals), Effort())
-        self._refuter.attack(parts.samples, corners)
-        parts = parts[~self._refuter.is_broken[parts.samples]]
-        waiting = [parts]
+    def decide(self, samples: Tensor) -> Tensor:
+        """Which of the `samples` are proved. The refuter knows which are broken."""
+        boxes, rivals = (
+            self._refuter.boxes[samples],
+            torch.arange(self._margins.classes) != self._classes[samples, None],
+        )
+        whole = self._bound(
+            Parts(boxes.lower, boxes.upper, samples, rivals, boxes.lower, boxes.lower, boxes.radius), Effort()
+        )
+        # Cutting finds the counterexamples of a box with few sides sooner than an attack does.
+        has_few_sides = self._boxes(whole).has_few_sides
+        self._refuter.attack(whole.samples[~has_few_sides], whole.suspect[~has_few_sides])
+        waiting = [whole]
         while waiting:
             parts = waiting.pop()
-            first, last = parts.samples.aminmax() if len(parts) else (0, 0)
-            if parts.boxes.lower.numel() > _WAITING_VALUES and first < last:
+            if len(parts.samples):
+                first, last = parts.samples.aminmax()
                 is_early = parts.samples <= (first + last) // 2
-                waiting += [parts[is_early], parts[~is_early]]
-            elif len(parts):
-                waiting.append(self._next_level(parts))
-        return ~(self._is_abandoned | self._refuter.is_unprovable)[samples]
+                if parts.lower.numel() > _WAITING_VALUES and first < last:
+                    waiting += [parts.at(is_early), parts.at(~is_early)]
+                else:
+                    waiting.append(
+                        self._bound(self._narrowed(self._halves(self._tightened(parts))), Effort())
+                    )
+        is_lost = self._is_lost()
+        left = whole.at(is_lost[whole.samples] & has_few_sides)
+        self._refuter.attack(left.samples, left.suspect)
+        return ~is_lost[samples]
 
-    def _next_level(self, parts: Parts) -> Parts:
-        parts, influence, _ = self._bound(self._narrowed(parts), Effort(self._refined))
-        is_wide = (influence > 0).sum(1) > _FEW_SIDES
-        if is_wide.any():
-            steps = min(TUNING_STEPS, self._budget // (8 * self._margins.classes))
-            wide, wide_influence, _ = self._bound(parts[is_wide], Effort(self._refined, steps))
-            parts, influence = (
-                _joined(parts[~is_wide], wide),
-                torch.cat([influence[~is_wide], wide_influence]),
-            )
-        share, sides = influence.max(1)
-        is_stuck = share < _LEAST_INFLUENCE
-        self._is_abandoned[parts.samples[is_stuck]] = True
-        parts, sides = parts[~is_stuck], sides[~is_stuck]
-        halves = Parts(
-            parts.boxes.halves(sides), *(x.repeat_interleave(2, 0) for x in (parts.samples, parts.rivals))
+    def _is_lost(self) -> Tensor:
+        return self._is_abandoned | self._refuter.is_unprovable
+
+    def _boxes(self, parts: Parts) -> Boxes:
+        return Boxes(parts.lower, parts.upper, self._groups)
+
+    def _tightened(self, parts: Parts) -> Parts:
+        """What stays open when the boxes with many sides get the dearer bounds."""
+        for effort in self._efforts:
+            parts = self._within_budget(parts)
+            has_few_sides = self._boxes(parts).has_few_sides
+            parts = parts.at(has_few_sides).joined(self._bound(parts.at(~has_few_sides), effort))
+        return self._within_budget(parts)
+
+    def _within_budget(self, parts: Parts) -> Parts:
+        is_over = self._spent[parts.samples] > self._budget
+        self._is_abandoned[parts.samples[is_over]] = True
+        return parts.at(~is_over & ~self._refuter.is_broken[parts.samples])
+
+    def _halves(self, parts: Parts) -> Parts:
+        share, sides = parts.influence.max(1)
+        is_hopeful = (_CUTS_IN_SIGHT * share >= parts.shortfall) & ~self._is_lost()[parts.samples]
+        is_cut = (share > 0) & (self._boxes(parts).has_few_sides | is_hopeful)
+        self._is_abandoned[parts.samples[~is_cut]] = True
+        halves = self._boxes(parts)[is_cut].halves(sides[is_cut])
+        return parts.at(is_cut.nonzero()[:, 0].repeat_interleave(2))._replace(
+            lower=halves.lower, upper=halves.upper
         )
-        is_over = self._spent[halves.samples] > self._budget // 2
-        self._is_abandoned[halves.samples[is_over]] = True
-        return halves[~is_over & ~self._refuter.is_broken[halves.samples]]
 
     def _narrowed(self, parts: Parts) -> Parts:
         """Where no proof is left to find, only the points that could be counterexamples matter."""
-        boxes, is_lost = parts.boxes, (self._refuter.is_unprovable | self._is_abandoned)[parts.samples]
-        narrow, holds_any = self._refuter.narrowed(boxes, parts.samples)
-        lower, upper = (
-            narrow.lower.where(is_lost[:, None], boxes.lower),
-            narrow.upper.where(is_lost[:, None], boxes.upper),
-        )
-        return replace(parts, boxes=replace(boxes, lower=lower, upper=upper))[holds_any | ~is_lost]
+        is_lost = self._is_lost()[parts.samples]
+        narrow, holds_any = self._refuter.narrowed(self._boxes(parts), parts.samples)
+        narrowed = parts._replace(lower=narrow.lower, upper=narrow.upper)
+        return parts.at(~is_lost).joined(narrowed.at(is_lost & holds_any))
 
-    def _bound(self, parts: Parts, effort: Effort) -> tuple[Parts, Tensor, Tensor]:
-        """The parts that stay open, the influence of their sides, and the worst points that were tried."""
-        boxes, classes = parts.boxes, self._classes[parts.samples]
+    def _bound(self, parts: Parts, effort: Effort) -> Parts:
+        """The parts that stay open under a bound with this effort."""
+        if not len(parts.samples):
+            return parts
+        boxes, classes = self._boxes(parts), self._classes[parts.samples]
         margins, error = self._margins.at(boxes.centre, classes)
         at_centre = margins - error
         rivals = parts.rivals & ~(self._margins.in_ball(boxes, classes, at_centre) > 0)
-        bounds = self._margins.relaxed(boxes, classes, -1.0, rivals, at_centre, effort)
+        bounds = self._margins.relaxed(boxes, Sums(at_centre, rivals, classes), effort)
         rivals &= ~(bounds.least > 0)
         self._spent.index_add_(0, parts.samples, bounds.passes + 2)
-        is_open = rivals.any(1)
-        parts, at_centre = replace(parts, rivals=rivals)[is_open], at_centre[is_open].amin(1)
-        corners = parts.boxes.corner(bounds.slopes[is_open])
-        is_worse = self._refuter.try_points(corners, parts.samples) < at_centre
-        self._refuter.try_points(parts.boxes.centre[at_centre < 0], parts.samples[at_centre < 0])
-        worst, is_left = (
-            corners.where(is_worse[:, None], parts.boxes.centre),
-            ~self._refuter.is_broken[parts.samples],
+        is_open, least = rivals.any(1), bounds.least.where(rivals, 0).amin(1)
+        parts = parts._replace(rivals=rivals, influence=bounds.influence, suspect=boxes.centre).at(is_open)
+        corners, at_centre = boxes[is_open].corner(bounds.slopes[is_open]), at_centre[is_open].amin(1)
+        at_corner = self._refuter.try_points(corners, parts.samples)
+        self._refuter.try_points(parts.suspect[at_centre < 0], parts.samples[at_centre < 0])
+        parts = parts._replace(
+            suspect=corners.where((at_corner < at_centre)[:, None], parts.suspect),
+            shortfall=1 / (1 - at_corner.minimum(at_centre).clamp(min=0) / least[is_open]),
         )
-        return parts[is_left], bounds.influence[is_open][is_left], worst[is_left]
-
-
-def _joined(a: Parts, b: Parts) -> Parts:
-    lower, upper = torch.cat([a.boxes.lower, b.boxes.lower]), torch.cat([a.boxes.upper, b.boxes.upper])
-    boxes = replace(a.boxes, lower=lower, upper=upper)
-    return Parts(boxes, torch.cat([a.samples, b.samples]), torch.cat([a.rivals, b.rivals]))
+        return parts.at(~self._refuter.is_broken[parts.samples])

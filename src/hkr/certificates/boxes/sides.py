@@ -23,7 +23,8 @@ def influence(relaxation: Relaxation, weights: Tensor, rows: Tensor) -> Tensor:
             parts = step.adjoint(weights)
             with torch.enable_grad():
                 total = step.run(step.linear_part[1], *(width.requires_grad_() for width in widths))
-            rates = torch.autograd.grad(total, widths, (loss / total).nan_to_num(0, 0, 0))
+                total = (total * (loss / total.detach()).nan_to_num(0, 0, 0)).sum()
+            rates = torch.autograd.grad(total, widths)
             shares = [rate * width for rate, width in zip(rates, widths, strict=True)]
         elif place in relaxation.bends:
             bend, shape = relaxation.bends[place], (len(rows), -1, widths[0].shape[1])

@@ -12,14 +12,29 @@ from hkr.certificates.boxes.relaxation import Relaxation
 from hkr.graph import INPUT
 from hkr.ops.norms import EPSILON
 
-_FIRST_RATE, _LAST_RATE = 0.4, 0.02
+_FIRST_RATE, _LAST_RATE = 0.25, 0.02
 
 
-def least(relaxation: Relaxation, weights: Tensor, rows: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Lower bounds (Q,) on weights·change of the scores in the boxes `rows`, and slopes at the input."""
-    output, planes = len(relaxation.circuit.steps), _Planes(relaxation)
+def least(
+    relaxation: Relaxation, weights: Tensor, rows: Tensor, steps: int, enough: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Lower bounds (Q,) on weights·change of the scores in the boxes `rows`, and slopes at the input.
+
+    A bound that is over `enough` (Q,) is not improved.
+    """
+    output = len(relaxation.circuit.steps)
     best, slopes = relaxation.least(output, weights, rows)
-    best = best.maximum(relaxation.least(output, weights, rows, planes.fitted)[0])
+    if relaxation.bends and (is_low := best <= enough).any():
+        fitted = relaxation.least(output, weights[is_low], rows[is_low], _Planes(relaxation).fitted)[0]
+        best[is_low] = best[is_low].maximum(fitted)
+    if steps and (is_low := best <= enough).any():
+        best[is_low] = best[is_low].maximum(_ascend(relaxation, weights[is_low], rows[is_low], steps))
+    return best, slopes
+
+
+def _ascend(relaxation: Relaxation, weights: Tensor, rows: Tensor, steps: int) -> Tensor:
+    output, planes = len(relaxation.circuit.steps), _Planes(relaxation)
+    best = weights.new_full((len(rows),), -torch.inf)
     moments: list[tuple[Tensor, Tensor]] = []
     for step in range(steps):
         with torch.enable_grad():
@@ -34,15 +49,15 @@ def least(relaxation: Relaxation, weights: Tensor, rows: Tensor, steps: int) -> 
         for setting, gradient, (mean, square) in zip(settings, gradients, moments, strict=True):
             mean.lerp_(gradient, 0.3), square.lerp_(gradient.square(), 0.1)
             setting += rate * (mean / square.sqrt()).nan_to_num(0, 0, 0)
-    return best, slopes
+    return best
 
 
 class _Planes:
-    """Two rules for bends. `settings` has each bend's turns of the slopes, and its pull's logarithm."""
+    """Two rules for bends. `settings` has a bend's turns and fading of slopes, and its pull's logarithm."""
 
     def __init__(self, relaxation: Relaxation) -> None:
         self._relaxation = relaxation
-        self.settings: dict[int, tuple[Tensor, Tensor]] = {}
+        self.settings: dict[int, list[Tensor]] = {}
 
     def fitted(self, place: int, weights: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Parallel to the chords."""
@@ -57,15 +72,16 @@ class _Planes:
             return self.fitted(place, weights, rows)
         bend, reach = self._relaxation.bends[place], self._relaxation.reaches[self._source(place)]
         if place not in self.settings:
-            turns, log_pull = torch.zeros_like(weights[:, 0]), torch.zeros_like(weights[:, 0, 0])
-            self.settings[place] = turns.requires_grad_(), log_pull.requires_grad_()
-        (turns, log_pull), radius = self.settings[place], reach.radius[rows]
-        leeway = (2 * bend.bulge[rows] / (bend.points[-1] - bend.points[0])[rows, None]).nan_to_num(0, 0, 0)
-        slopes = (
-            weights * bend.chord[rows] + weights.abs() * leeway.clamp(max=1).sqrt() * turns[:, None]
-        ).sum(1)
+            shapes = weights[:, 0].shape, (len(rows), 1), (len(rows),)
+            self.settings[place] = [weights.new_zeros(shape).requires_grad_() for shape in shapes]
+        (turns, fade, log_pull), radius = self.settings[place], reach.radius[rows]
+        # Only the ball pays for turning a straight piece, so a bent one turns faster.
+        bent = (2 * bend.bulge[rows] / (bend.points[-1] - bend.points[0])[rows, None]).nan_to_num(0, 0, 0)
+        typical = weights.detach().square().mean((1, 2)).sqrt()[:, None]
+        leeway = (weights.abs() * bent.clamp(max=1).sqrt()).sum(1) + 0.7 * typical
+        slopes = (weights * bend.chord[rows]).sum(1) * (1 - fade / 2) + leeway * turns
         pull = length(weights.detach().flatten(1)) / radius * (2 * log_pull - 1).exp()
-        rounding = 8 * (slopes.shape[1] + len(self._relaxation.reaches) + 16) * EPSILON
+        rounding = self._relaxation.rounding(slopes.shape[1]) * EPSILON
         ball = (
             radius.square() / 2
             + rounding * length(bend.points[:, rows].abs().amax(0)).maximum(radius).square()

@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from hkr.certificates.boxes.box import Boxes
 from hkr.certificates.boxes.checks import checked_boxes, checked_classes, checked_samples
 from hkr.certificates.boxes.counterexamples import Allowed, Refuter
-from hkr.certificates.boxes.margins import Effort, Margins
+from hkr.certificates.boxes.margins import Effort, Margins, Sums
 from hkr.certificates.boxes.search import Search
 from hkr.certificates.radii import Certifier
 from hkr.errors import InputError
 
 PROVED, BROKEN, UNDECIDED = "proved", "broken", "undecided"
 
-_MOST_PASSES, _LEAST_PASSES, _PRODUCTS = 50_000, 64, 2e10
+_MOST_PASSES, _LEAST_PASSES, _PRODUCTS = 20_000, 64, 2e10
 _INPUTS_AT_ONCE = 1 << 20
 
 
@@ -73,6 +73,8 @@ class Verifier:
             self._margins, self._shape = Margins(certifier), certifier.input_shape
         affordable = int(_PRODUCTS / self._margins.circuit.products)
         self.budget = budget or min(max(affordable, _LEAST_PASSES), _MOST_PASSES)
+        bends = sum(step.kinks is not None for step in self._margins.circuit.steps)
+        self._effort = Effort(self.budget // (4 * max(1, bends)), enough=math.inf)
 
     def __call__(
         self,
@@ -92,10 +94,10 @@ class Verifier:
                 classes = self._margins.scores(boxes.centre)[0].argmax(1)
             classes = checked_classes(classes, len(boxes), self._margins.classes)
             refuter = Refuter(self._margins, boxes, classes, allowed or Allowed(), dtype)
-            search = Search(self._margins, classes, refuter, self.budget)
+            search = Search(self._margins, classes, refuter, self.budget, self._effort.refined)
             verdict = np.full(len(boxes), UNDECIDED)
             for rows in self._batches(boxes):
-                verdict[rows[search.decide(boxes[rows], rows)].numpy()] = PROVED
+                verdict[rows[search.decide(rows)].numpy()] = PROVED
         verdict[refuter.is_broken.numpy()] = BROKEN
         return Verdicts(verdict, refuter.points.view(-1, *self._shape).to(home), classes.to(home))
 
@@ -109,9 +111,8 @@ class Verifier:
             scores, error = self._margins.scores(boxes.centre)
             wanted = (torch.arange(scores.shape[1]) >= scores.shape[1] - certifier.outputs).expand_as(scores)
             for sign in 1.0, -1.0:
-                least = self._margins.relaxed(
-                    boxes, None, sign, wanted, sign * scores - error, self._effort()
-                ).least
+                sums = Sums(sign * scores - error, wanted, None, sign)
+                least = self._margins.relaxed(boxes, sums, self._effort).least
                 bounds.append(sign * _rounded_down(least)[:, -certifier.outputs :])
         return bounds[0], bounds[1]
 
@@ -127,15 +128,9 @@ class Verifier:
             classes = checked_classes(classes, len(boxes), self._margins.classes)
             margins, error = self._margins.at(boxes.centre, classes)
             rivals = torch.arange(self._margins.classes) != classes[:, None]
-            least = self._margins.relaxed(boxes, classes, -1.0, rivals, margins - error, self._effort()).least
-            return _rounded_down(least.fmax(self._margins.in_ball(boxes, classes, margins - error))).where(
-                rivals, 0
-            )
-
-    def _effort(self) -> Effort:
-        return Effort(
-            self.budget // (4 * max(1, sum(s.kinks is not None for s in self._margins.circuit.steps)))
-        )
+            least = self._margins.relaxed(boxes, Sums(margins - error, rivals, classes), self._effort).least
+            least = least.fmax(self._margins.in_ball(boxes, classes, margins - error))
+        return _rounded_down(least).where(rivals, 0)
 
     def _batches(self, boxes: Boxes) -> Sequence[Tensor]:
         return torch.arange(len(boxes)).split(max(1, _INPUTS_AT_ONCE // boxes.lower.shape[1]))

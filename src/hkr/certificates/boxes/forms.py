@@ -1,0 +1,67 @@
+"""Affine arithmetic: ranges from one forward pass for each side, which is cheap for boxes with few sides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from hkr.certificates.boxes.bends import Bend
+from hkr.certificates.boxes.box import Boxes, length
+from hkr.certificates.boxes.circuit import Step
+
+
+@dataclass(frozen=True)
+class Form:
+    """The changes at one place are within `rest` (N, values) of terms[0] + Σ ξᵢ·terms[i].
+
+    `terms` is (1 + sides, N, values). The first sides have −1 ≤ ξᵢ ≤ 1. The last are in runs of the sizes
+    `groups`, and in each run ξ is one-hot or all 0.
+    """
+
+    terms: Tensor
+    rest: Tensor
+    groups: tuple[int, ...]
+
+    @classmethod
+    def of(cls, boxes: Boxes) -> Self:
+        sides = boxes.changes[1].maximum(-boxes.changes[0])
+        moving = torch.cat([((sides > 0).any(0) & ~boxes.is_grouped).nonzero()[:, 0], *boxes.groups])
+        terms = sides.new_zeros(1 + len(moving), *sides.shape)
+        terms[torch.arange(1, len(terms)), :, moving] = sides[:, moving].T
+        return cls(terms, torch.zeros_like(sides), tuple(map(len, boxes.groups)))
+
+    @classmethod
+    def mapped(cls, step: Step, inputs: Sequence[Self]) -> Self:
+        assert step.linear_part
+        terms = step.run(step.linear_part[0], *(form.terms.flatten(0, 1) for form in inputs))
+        rest = step.run(step.linear_part[1], *(form.rest for form in inputs)).abs()
+        return cls(terms.view(-1, *rest.shape), rest, inputs[0].groups)
+
+    def bent(self, bend: Bend) -> Self:
+        terms, (low, high) = (self.terms[:, :, None] * bend.chord).flatten(2), bend.band
+        terms[0] += (high + low).flatten(1) / 2
+        rest = self.rest[:, None] * bend.chord.abs() + (high - low) / 2
+        return replace(self, terms=terms, rest=rest.flatten(1))
+
+    def unrelated(self, rest: Tensor) -> Self:
+        """A form with the same sides, none of which it follows."""
+        return replace(self, terms=rest.new_zeros(len(self.terms), *rest.shape), rest=rest)
+
+    def widened(self, error: Tensor) -> Self:
+        return replace(self, rest=self.rest + error[:, None])
+
+    @cached_property
+    def size(self) -> Tensor:
+        """(N,): the scale of the rounding errors in all that is computed from this form."""
+        return len(self.terms) * length(self.terms.abs().sum(0) + self.rest)
+
+    def extent(self) -> tuple[Tensor, Tensor]:
+        middle, plain, *groups = self.terms.split([1, len(self.terms) - 1 - sum(self.groups), *self.groups])
+        half = plain.abs().sum(0) + self.rest
+        low, high = middle[0] - half, middle[0] + half
+        for group in groups:
+            low, high = low + group.amin(0).clamp(max=0), high + group.amax(0).clamp(min=0)
+        return low, high
