@@ -1,5 +1,6 @@
 run: ???  # the run folder
 input: ???  # a folder of images, one image, a table (csv, tsv, parquet, xlsx) or an array (npz, npy)
+tolerance: null  # such as '{age:2,income:5%,region:any}', one number, or a YAML file; null is the run's own, none is none
 out: null  # the CSV file to write; null is a new name under outputs/
 overwrite: false  # whether to replace an existing file
 label: null  # the column or array of labels, if it is not named as in training; labels are optional

@@ -44,8 +44,8 @@ def csv_rows(path: Path, header: Sequence[str]) -> Iterator[Callable[[Iterable[I
     """Yield a function that appends rows to a CSV file. Floats keep every digit: no radius rounds up."""
     with atomic_path(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_escape, header))
-        yield lambda rows: writer.writerows(map(_escape, row) for row in rows)
+        writer.writerow(map(escaped, header))
+        yield lambda rows: writer.writerows(map(escaped, row) for row in rows)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -66,7 +66,7 @@ def read_columns(path: Path) -> dict[str, list[str]]:
     return {_unescape(name): [_unescape(row[i]) for row in rows] for i, name in enumerate(header)}
 
 
-def _escape(cell: Any) -> Any:
+def escaped(cell: Any) -> Any:
     # A leading apostrophe stops a spreadsheet from running the cell as a formula.
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return "'" + cell

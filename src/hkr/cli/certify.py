@@ -1,10 +1,12 @@
-"""Give each new sample a prediction and a proven radius.
+"""Give each new sample a prediction, a proven radius and, within a tolerance, a verdict.
 
 hkr certify run=outputs/my-run input=new-cases.csv out=certified.csv
+hkr certify run=outputs/my-run input=new-cases.csv 'tolerance={age:2,income:5%,region:any}'
 """
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 import hkr.data
+from hkr.certificates.boxes import BROKEN, PROVED, UNDECIDED
 from hkr.cli.output import output_file
 from hkr.data import ReadOptions, Samples, TablePreprocessing
 from hkr.files import write_csv
@@ -20,11 +23,14 @@ from hkr.reports.text import percent, round_down
 from hkr.runs import Run, load
 from hkr.runs.certifying import FlaggedCertificate, certificate_columns, certify_samples
 from hkr.schema import UserPath
+from hkr.tolerances.judge import Judge
+from hkr.tolerances.setting import Setting
 
 
 class Config(ReadOptions):
     run: UserPath
     input: UserPath
+    tolerance: Setting = None
     out: UserPath | None = None
     overwrite: bool = False
 
@@ -39,41 +45,46 @@ class Tally:
     labelled: int = 0
     correct: int = 0
     foreign: int = 0
+    verdicts: Counter[str] = field(default_factory=Counter)
+    right_and_proved: int = 0
 
     def add(self, samples: Samples, certificate: FlaggedCertificate) -> None:
         ordinary = ~(samples.outliers | samples.unreadable)
         self.samples += int((~samples.unreadable).sum())
         self.ordinary += int(ordinary.sum())
         self.radius_sum += float(certificate.radius.numpy()[ordinary].sum())
+        self.verdicts.update([] if certificate.verdict is None else certificate.verdict.tolist())
         if samples.labels is not None and samples.label_names is not None:
+            is_right = (samples.labels == certificate.prediction.numpy()) & (samples.labels >= 0)
             self.labelled += int((samples.labels >= 0).sum())
-            self.correct += int(
-                ((samples.labels == certificate.prediction.numpy()) & (samples.labels >= 0)).sum()
-            )
+            self.correct += int(is_right.sum())
+            self.right_and_proved += int((is_right & (certificate.verdict == PROVED)).sum())
             self.foreign += int(((samples.labels < 0) & (samples.label_names != "")).sum())
 
 
 def run(config: Config) -> None:
     out = output_file(config.out, "certify", ".csv", config.overwrite, inputs=[config.input])
     trained = load(config.run)
+    judge = trained.judge(config.tolerance)
     reading = hkr.data.read(config.input, trained.preprocessing, trained.classes, config)
     tally = Tally()
 
     def chunks() -> Iterator[dict[str, list[Any]]]:
         with tqdm(total=reading.total, desc="Certifying", unit=" samples", disable=None, leave=False) as bar:
             for samples in reading:
-                yield _columns(trained, samples, tally)
+                yield _columns(trained, judge, samples, tally)
                 bar.update(len(samples))
 
     first = next(rest := chunks())
     write_csv(
         out, list(first), chain.from_iterable(zip(*c.values(), strict=True) for c in chain([first], rest))
     )
-    print(*reading.account(), *_summary(trained, tally), f"Wrote {out}", sep="\n")
+    verdicts = _verdicts(judge, tally) if judge else ()
+    print(*reading.account(), *_summary(trained, tally), *verdicts, f"Wrote {out}", sep="\n")
 
 
-def _columns(trained: Run, samples: Samples, tally: Tally) -> dict[str, list[Any]]:
-    certificate = certify_samples(trained.certifier, samples)
+def _columns(trained: Run, judge: Judge | None, samples: Samples, tally: Tally) -> dict[str, list[Any]]:
+    certificate = certify_samples(trained.certifier, samples, judge)
     tally.add(samples, certificate)
     columns = certificate_columns(samples, certificate, trained.classes)
     if isinstance(table := trained.preprocessing, TablePreprocessing):
@@ -102,3 +113,11 @@ def _summary(trained: Run, tally: Tally) -> Iterator[str]:
         yield f"Accuracy {percent(tally.correct / tally.labelled)} on {tally.labelled:,} labelled samples."
     if tally.foreign:
         yield f"Labels that are none of the model's classes, and are not scored: {tally.foreign:,}."
+
+
+def _verdicts(judge: Judge, tally: Tally) -> Iterator[str]:
+    yield f"Tolerance: {judge.tolerance}."
+    counts = (f"{tally.verdicts[name]:,} {name}" for name in (PROVED, BROKEN, UNDECIDED))
+    yield f"Verdicts: {', '.join(counts)}."
+    if tally.labelled:
+        yield f"Right and proved: {percent(tally.right_and_proved / tally.labelled)} of the labelled samples."

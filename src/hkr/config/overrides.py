@@ -8,6 +8,7 @@ from typing import Any
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from hkr.errors import InputError
+from hkr.tolerances.setting import EXAMPLE
 
 _TEXT_KEYS = {
     "a",
@@ -30,6 +31,10 @@ _NAME_LISTS = {"categorical", "ignore", "missing", "numeric", "run"}
 def translate(loader: Any, arguments: Sequence[str]) -> list[str]:
     """Overrides for Hydra. Translating them again changes nothing."""
     groups = set(loader.list_groups(""))
+    if sum(argument.lstrip("+").startswith("tolerance=") for argument in arguments) > 1:
+        raise InputError(
+            f"tolerance is given twice. A shell makes that of braces without quotes: write {EXAMPLE}."
+        )
     return [_for_hydra(argument, groups) for argument in arguments]
 
 
@@ -49,11 +54,16 @@ def _for_hydra(argument: str, groups: Collection[str]) -> str:
             items = re.findall(r"""'[^']*'|"[^"]*"|[^,\s][^,]*""", value[1:-1])
             items = [item if item.startswith(("'", '"')) else quoted(item.strip()) for item in items]
             value = f"[{','.join(items)}]"
-        elif leaf in _TEXT_KEYS or leaf.endswith("path"):
+        elif leaf in _TEXT_KEYS or leaf.endswith("path") or _is_tolerance_text(name, value):
             value = quoted(value)
         else:
             value = re.sub(r"(?<![^,\[-])\.inf\b", "inf", value)  # as YAML, and so config.yaml, spells it
     return f"++{name}={value}"
+
+
+def _is_tolerance_text(name: str, value: str) -> bool:
+    """All but plain numbers, of which a sweep may list several."""
+    return name == "tolerance" and not re.fullmatch(r"[-+\d.,eE]+", value)
 
 
 def quoted(text: str) -> str:

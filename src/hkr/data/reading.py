@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from hkr.data.samples import Samples
 from hkr.data.splits import SPLIT_NAMES
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.errors import InputError
+
+if TYPE_CHECKING:
+    from hkr.data.tables.own_cells import OwnCells
 
 _SKIP_ADVICE = "skip_unreadable=true flags it and goes on."
 
@@ -103,6 +106,7 @@ def _sliced(
     labelled: Labelled,
     preprocessing: Preprocessing,
     faults: np.ndarray | None = None,
+    cells: "OwnCells | None" = None,
 ) -> Iterator[Samples]:
     """Each argument has one entry a sample. `faults` may be filled in as the chunks are made."""
     start = 0
@@ -116,6 +120,7 @@ def _sliced(
             bounds=preprocessing.bounds,
             label_names=names,
             faults=None if faults is None else faults[rows],
+            cells=cells and cells[rows],
         )
 
 
@@ -178,6 +183,6 @@ def _table(
     chunks = (
         samples
         for rows in table.rows(classes)
-        for samples in _sliced(rows.inputs, rows.ids, rows.labelled, preprocessing, rows.faults)
+        for samples in _sliced(rows.inputs, rows.ids, rows.labelled, preprocessing, rows.faults, rows.cells)
     )
     return Reading(chunks, None, table.origin)  # empty rows are no samples, so only reading counts them

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -16,6 +16,9 @@ from hkr.data import limits, quantities
 from hkr.data.flags import Findings, Inspection, inspect
 from hkr.data.preprocessing import Preprocessing
 from hkr.errors import InputError
+
+if TYPE_CHECKING:
+    from hkr.data.tables.own_cells import OwnCells
 
 Index = slice | np.ndarray
 
@@ -30,6 +33,7 @@ class Samples:
     `labels` are class indices. Samples from `hkr.data.read` also keep the labels as the user wrote
     them, in `label_names`, and have the index -1 where that is none of the model's classes. `faults`
     names what could not be read in each sample, or is ""; the values of such a sample mean nothing.
+    The rows of a table also keep their `cells`.
     """
 
     def __init__(
@@ -41,8 +45,9 @@ class Samples:
         bounds: tuple[float, float] | None = None,
         label_names: np.ndarray | None = None,
         faults: np.ndarray | None = None,
+        cells: "OwnCells | None" = None,
     ) -> None:
-        self._faults = faults
+        self._faults, self.cells = faults, cells
         self._reference: Preprocessing | None = None
         self.labels = None if labels is None else np.asarray(labels, dtype=np.int64)
         self.label_names = label_names
@@ -128,6 +133,7 @@ class Samples:
         for cached in ("ids", "_inspection"):
             vars(chosen).pop(cached, None)
         chosen._faults = None if self._faults is None else self._faults[index]
+        chosen.cells = self.cells and self.cells[index]
         chosen._rows, chosen._ids = self._rows[index], self._ids[index]
         chosen.labels = None if self.labels is None else self.labels[index]
         chosen.label_names = None if self.label_names is None else self.label_names[index]

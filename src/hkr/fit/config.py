@@ -10,6 +10,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from hkr.schema import OddSize, Record
+from hkr.tolerances.setting import Setting
 
 Auto = Literal["auto"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -109,6 +110,9 @@ class FitConfig(Record):
     """The keys of `hkr train` that `hkr.fit.fit` reads. `FitConfig()` is the default hKR MLP."""
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    tolerance: Setting = setting(
+        None, "how far the data may be off: {age:2,income:5%,region:any}, one number, or a YAML file"
+    )
     model: ModelConfig = Field(default_factory=ModelConfig)
     augment: AugmentConfig = Field(default_factory=AugmentConfig)
     adversary: AdversaryConfig = Field(default_factory=AdversaryConfig)

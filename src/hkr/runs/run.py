@@ -17,6 +17,8 @@ from hkr.runs.model_file import invalid_model, read_model, refuse_newer_format
 from hkr.runs.recalling import recall_dataset
 from hkr.runs.results import read_results
 from hkr.schema import parse
+from hkr.tolerances.judge import Judge
+from hkr.tolerances.tolerance import Tolerance
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,27 @@ class Run:
     metrics: dict[str, Any] = field(repr=False)
     config: dict[str, Any] = field(repr=False)
 
-    def certify(self, raw: Any, **options: Any) -> FlaggedCertificate:
+    def certify(self, raw: Any, tolerance: Any = None, **options: Any) -> FlaggedCertificate:
         """Certify a folder, image, table or array, given as a path or in memory, as `hkr certify` does.
 
         `options` are that command's keys, such as `label`, `allow_out_of_range` and `skip_unreadable`.
+        With a `tolerance`, or the run's own, the result has a `verdict` for each sample.
 
-        >>> result = hkr.load("outputs/wine").certify("new.csv")
-        >>> result.radius[result.flags == ""].mean()
+        >>> result = hkr.load("outputs/wine").certify("new.csv", tolerance={"alcohol": 0.2})
+        >>> result.radius[result.flags == ""].mean(), (result.verdict == "proved").mean()
         """
+        judge = self.judge(tolerance)
         chunks = data.read(raw, self.preprocessing, self.classes, parse(data.ReadOptions, options))
-        return FlaggedCertificate.joined([certify_samples(self.certifier, chunk) for chunk in chunks])
+        return FlaggedCertificate.joined([certify_samples(self.certifier, chunk, judge) for chunk in chunks])
+
+    def tolerance(self, given: Any = None) -> Tolerance | None:
+        """A number, a dict, a YAML file or text, matched to the model. None is the run's own, "none" none."""
+        return Tolerance.of(self.config.get("tolerance") if given is None else given, self.preprocessing)
+
+    def judge(self, tolerance: Any = None) -> Judge | None:
+        """What gives samples their verdicts, if there is a `tolerance` or the run has its own."""
+        matched = self.tolerance(tolerance)
+        return matched and Judge(self.certifier, matched, self.classes)
 
     def dataset(self) -> data.Dataset:
         """The run's own three splits, read again from where its config says. Changed data is refused."""

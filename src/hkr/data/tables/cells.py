@@ -16,6 +16,7 @@ from hkr.data.tables.chunk import Chunk
 from hkr.data.tables.frames import open_frame
 from hkr.data.tables.opening import open_file, read_errors
 from hkr.errors import InputError, did_you_mean
+from hkr.files import escaped
 
 UNRECORDED = Dialect()  # the dialect of a run of format 1
 
@@ -63,7 +64,9 @@ class Cells:
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column name."""
-        return name if name in self._names else self._by_key.get(key(name))
+        return (
+            name if name in self._names else self._by_key.get(key(name), self._by_key.get(key(escaped(name))))
+        )
 
     def require(self, name: str) -> str:
         """Likewise, for a column that must be there, and only once."""

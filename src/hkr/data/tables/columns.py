@@ -40,6 +40,7 @@ class Columns:
     subject: str = ""
     forced: Mapping[str, Kind] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    in_percent: set[str] = field(default_factory=set)
     left_out: dict[str, list[str]] = field(default_factory=dict)
     id_column: str | None = None
 
@@ -71,6 +72,8 @@ def typed_columns(
             kind = columns.forced.get(name) or _kind(table, name, numbers)
             if kind == "numeric" and numbers:
                 values = _finite(table, name, numbers)
+                if table.is_in_percent(name):
+                    columns.in_percent.add(name)
             elif kind == "categorical":
                 columns.categories[name], values = table.text(name)
             else:

@@ -10,6 +10,7 @@ from hkr.data.tables.columns import Columns
 from hkr.data.tables.grid import NUMBER
 from hkr.data.tables.numbers import EMPTY
 from hkr.data.tables.preprocessing import IMPUTED, TablePreprocessing
+from hkr.files import escaped
 
 
 def category(cell: str, cased: bool = False, missing: Collection[str] = ()) -> str:
@@ -33,7 +34,9 @@ class Encoder:
         self._positions = []
         for feature, part in zip(preprocessing.categorical, preprocessing.category_slices(), strict=True):
             own = {name: part.start + index for index, name in enumerate(feature.categories)}
-            self._positions.append({SYNONYMS[name]: own[name] for name in SYNONYMS if name in own} | own)
+            synonyms = {SYNONYMS[name]: own[name] for name in SYNONYMS if name in own}
+            # In the files that hkr writes, such as counterexamples, an apostrophe comes before - or =.
+            self._positions.append(synonyms | {escaped(name): own[name] for name in own} | own)
 
     def standardised(self, cells: np.ndarray) -> np.ndarray:
         """Numbers (numeric features, rows) in float32. One that is too large becomes infinite."""

@@ -46,7 +46,7 @@ def fit_features(
         if isinstance(feature, str):
             left_out.setdefault(feature, []).append(name)
         elif isinstance(feature, NumericFeature):
-            numeric.append(feature)
+            numeric.append(feature.model_copy(update={"percent": name in columns.in_percent}))
         else:
             categorical.append(feature)
     notes += [f"Columns left out as {kind}: {some(names)}." for kind, names in left_out.items()]

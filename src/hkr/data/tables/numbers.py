@@ -120,6 +120,16 @@ class NumberReader:
         return shown.pop()
 
 
+def in_percent(column: pa.Array) -> bool:
+    """Whether a cell of these numbers has a % sign."""
+    return column.type == pa.string() and b"%" in bytes(column.buffers()[2] or b"") and _shows(column, "%")
+
+
+def _shows(column: pa.Array, sign: str) -> bool:
+    """An array's buffer may hold more than its own cells."""
+    return bool(pc.any(pc.match_substring(column, sign)).as_py())
+
+
 def _number(cell: str, mark: str) -> float:
     """NaN if the cell is no number."""
     if not _PATTERNS[mark].fullmatch(cell):

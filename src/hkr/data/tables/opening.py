@@ -32,6 +32,11 @@ def open_file(path: Path, expected: Sequence[str], options: TableOptions, usual:
     if not (read := _READERS.get(path.suffix.lower())):
         return open_parquet(path)
     header = False if options.header is None and usual and usual.header is False else options.header
+    if header is False and options.header is None:
+        # A file of counterexamples names its columns, even if the training file did not.
+        grid = read(path, (), options.model_copy(update={"header": True}), usual or Dialect())
+        if grid.header[0] == "id" and set(expected) <= set(grid.header):
+            return grid
     if header is not False:
         # A number among the expected names would also match a row of data.
         grid = read(

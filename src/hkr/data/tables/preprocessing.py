@@ -19,7 +19,7 @@ class NumericFeature(Record):
     """One network input: (cell - mean) / scale. `gaps` says that training saw empty cells.
 
     `low` and `high` are the extremes of the training rows, and `whole` says that all were whole numbers.
-    `unit` is text, such as "kg", that may follow the number in a cell.
+    `unit` is text, such as "kg", that may follow the number in a cell. `percent` says that cells end in %.
     """
 
     name: str
@@ -30,6 +30,7 @@ class NumericFeature(Record):
     high: float | None = None
     whole: bool = False
     unit: str = ""
+    percent: bool = False
 
 
 class CategoricalFeature(Record):

@@ -18,6 +18,7 @@ from hkr.data.tables.chunk import Chunk, Text, as_text
 from hkr.data.tables.columns import Columns
 from hkr.data.tables.encode import Encoder
 from hkr.data.tables.numbers import NumberReader
+from hkr.data.tables.own_cells import OwnCells
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.errors import InputError
 
@@ -31,6 +32,7 @@ class Rows(NamedTuple):
     ids: np.ndarray
     labelled: tuple[np.ndarray, np.ndarray] | None
     faults: np.ndarray
+    cells: OwnCells
 
 
 def encode(raw: Any, encoder: Encoder) -> np.ndarray:
@@ -79,7 +81,9 @@ class NewTable:
             columns, faults = self._typed(chunk)
             ids = row_ids(chunk.columns[id_column]) if id_column else chunk.start + np.arange(len(chunk))
             labelled = match(*Text.of([chunk.columns[label]]), classes or ()) if label else None
-            yield Rows(self._encoder.inputs(columns, missing), ids, labelled, faults)
+            own = chunk.columns, columns, self._spellings, self._encoder.numeric, missing
+            cells = OwnCells(*own, np.arange(len(chunk)))
+            yield Rows(self._encoder.inputs(columns, missing), ids, labelled, faults, cells)
         for remark in table.remarks():
             logging.getLogger("hkr").info("%s", remark)
 

@@ -11,7 +11,7 @@ from hkr.data import cache
 from hkr.data.options import Dialect
 from hkr.data.tables.cells import Cells
 from hkr.data.tables.chunk import Chunk, Text, as_text
-from hkr.data.tables.numbers import NumberReader, Numbers
+from hkr.data.tables.numbers import NumberReader, Numbers, in_percent
 from hkr.errors import InputError
 
 KEPT_BYTES = 128_000_000
@@ -85,6 +85,9 @@ class WholeTable:
         if all(part.text is None for part in parts):
             return Numbers(values)
         return Numbers(values, np.concatenate([np.zeros(len(v), bool) if t is None else t for v, t in parts]))
+
+    def is_in_percent(self, name: str) -> bool:
+        return any(map(in_percent, self.parts(name)))
 
     def fault(self, row: int, name: str, problem: str) -> InputError:
         for _, chunk, spelling in self._places(name):

@@ -1,0 +1,116 @@
+"""From samples and a tolerance to verdicts, with counterexamples in the user's units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hkr.certificates import Certifier
+from hkr.certificates.boxes import BROKEN, PROVED, UNDECIDED, Allowed, Verifier
+from hkr.data import ReadOptions, Samples, read
+from hkr.tolerances.boxes import box_of
+from hkr.tolerances.region import Region
+from hkr.tolerances.simplifying import simplified
+from hkr.tolerances.tolerance import Tolerance
+from hkr.tolerances.writing import Written, joined, written
+
+_VALUES_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """`verdict` (N,) holds "proved", "broken" and "undecided".
+
+    `counterexamples` has a row for each broken sample, in order, and `Run.certify` takes it as it is.
+    `rival` (N,) is the class that it gets, and -1 for the other samples. `changed` maps each column that may
+    move to a mask (N,) of the samples whose counterexample changes it.
+    """
+
+    verdict: np.ndarray
+    counterexamples: Written
+    rival: np.ndarray
+    changed: dict[str, np.ndarray]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        return cls(
+            np.concatenate([part.verdict for part in parts]),
+            joined([part.counterexamples for part in parts]),
+            np.concatenate([part.rival for part in parts]),
+            {name: np.concatenate([part.changed[name] for part in parts]) for name in parts[0].changed},
+        )
+
+
+class Judge:
+    """Decides whether each sample keeps its prediction within a tolerance. Make it once, for many calls.
+
+    `budget` is as in `hkr.verify`, and `classes` are the names of the model's classes.
+
+    >>> judge = run.judge({"age": 2, "region": "any"})
+    >>> decisions = judge(run.dataset().test)
+    """
+
+    def __init__(
+        self, certifier: Certifier, tolerance: Tolerance, classes: Sequence[str], *, budget: int | None = None
+    ) -> None:
+        self.tolerance, self.verifier = tolerance, Verifier(certifier, budget=budget)
+        self._certifier, self._classes = certifier, classes
+
+    def __call__(self, samples: Samples) -> Decisions:
+        step = max(1, _VALUES_AT_ONCE // math.prod(self._certifier.input_shape))
+        starts = range(0, max(1, len(samples)), step)
+        return Decisions.joined([self._decide(samples.subset(slice(s, s + step))) for s in starts])
+
+    def _decide(self, samples: Samples) -> Decisions:
+        axes, shape = self.tolerance.axes, (-1, *self._certifier.input_shape)
+        box, region = box_of(samples, self.tolerance), Region.of(samples, self.tolerance)
+        prediction = self._certifier(samples.inputs()).prediction.numpy()
+        values = region.own.copy()
+
+        def flips(rows: np.ndarray, changed: np.ndarray) -> np.ndarray:
+            return self._rivals(axes.inputs(changed), prediction[rows]) >= 0
+
+        def confirm(rows: Tensor, points: Tensor) -> Tensor:
+            values[rows.numpy()] = nearest = region[rows.numpy()].nearest(points.flatten(1).numpy())
+            return torch.from_numpy(flips(rows.numpy(), nearest))
+
+        limits = axes.inputs(region.low), axes.inputs(region.high), region.whole / axes.scale
+        low, high, step = (torch.from_numpy(limit).view(shape) for limit in limits)
+        allowed = Allowed(low, high, step, torch.from_numpy(-axes.mean / axes.scale).view(shape), confirm)
+        found = self.verifier(box.lower, box.upper, classes=prediction, groups=box.groups, allowed=allowed)
+
+        rows = np.flatnonzero((found.verdict == BROKEN) & ~samples.unreadable)
+        values[rows] = simplified(values[rows], region[rows], lambda some, trial: flips(rows[some], trial))
+        rival = np.full(len(samples), -1)
+        if len(rows):
+            rival[rows] = self._replayed(values[rows], region[rows], samples.subset(rows), prediction[rows])
+        is_broken = rival >= 0
+        verdict = np.where((found.verdict == PROVED) & box.is_complete, PROVED, UNDECIDED)
+        verdict[is_broken] = BROKEN
+        is_changed, moves = region.changed(values) & is_broken[:, None], self.tolerance.moves
+        return Decisions(
+            verdict,
+            written(values[is_broken], region[is_broken], samples.subset(is_broken), self._classes),
+            rival,
+            {name: is_changed[:, part].any(1) for name, part in axes.columns.items() if moves[part].any()},
+        )
+
+    def _replayed(
+        self, values: np.ndarray, region: Region, samples: Samples, prediction: np.ndarray
+    ) -> np.ndarray:
+        """The rivals of the counterexamples, once they are written down and read like any new data."""
+        preprocessing = region.axes.preprocessing
+        options = ReadOptions(allow_out_of_range=True, skip_unreadable=True, pixel_range=preprocessing.bounds)
+        chunks = read(written(values, region, samples, self._classes), preprocessing, self._classes, options)
+        inputs = np.vstack([chunk.inputs().flatten(1).numpy() for chunk in chunks])
+        is_as_meant = (inputs == region.axes.inputs(values)).all(1)  # not so for a code of a gap
+        return np.where(is_as_meant, self._rivals(inputs, prediction), -1)
+
+    def _rivals(self, inputs: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """The class of each input where that is another beyond doubt, and else -1."""
+        result = self._certifier(torch.from_numpy(inputs).view(-1, *self._certifier.input_shape))
+        found = result.prediction.numpy()
+        return np.where((found != prediction) & (result.radius.numpy() > 0), found, -1)

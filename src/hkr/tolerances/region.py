@@ -1,0 +1,69 @@
+"""The values that a changed sample may really have."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from hkr.data.samples import Samples
+from hkr.tolerances.axes import Axes
+from hkr.tolerances.tolerance import Tolerance
+
+
+@dataclass(frozen=True)
+class Region:
+    """Each sample's `own` values, and the `low` and `high` that they may be changed to, as (N, inputs).
+
+    That is within the tolerance and the training range, and a whole number where `whole`. A cell that is
+    itself outside that range widens it, and one that is not whole need not become so. An empty one is NaN
+    in all three, and stays empty.
+    """
+
+    axes: Axes
+    own: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    whole: np.ndarray
+
+    @classmethod
+    def of(cls, samples: Samples, tolerance: Tolerance) -> Self:
+        axes = tolerance.axes
+        own, doubt = axes.values(samples)
+        whole = axes.whole & (own == np.rint(own)) & (doubt < 0.25)
+        doubt = np.where(whole, 0, doubt)
+        with np.errstate(over="ignore", invalid="ignore"):
+            reach = np.maximum(tolerance.reach(np.maximum(np.abs(own) - doubt, 0)) - doubt, 0)
+            low, high = own - reach, own + reach
+            # Inward, where the sum was rounded away from the cell.
+            low = np.where(own - low > reach, np.nextafter(low, own), low)
+            high = np.where(high - own > reach, np.nextafter(high, own), high)
+        low, high = np.maximum(low, np.minimum(axes.low, own)), np.minimum(high, np.maximum(axes.high, own))
+        low, high = np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
+        for group in tolerance.free:
+            low[:, group], high[:, group] = 0, 1
+        return cls(axes, own, low, high, whole)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(
+            self, own=self.own[rows], low=self.low[rows], high=self.high[rows], whole=self.whole[rows]
+        )
+
+    def nearest(self, inputs: np.ndarray) -> np.ndarray:
+        """The values of the region that come nearest to these network inputs (N, inputs)."""
+        values = self.axes.mean + self.axes.scale * inputs
+        values = np.where(self.whole, np.rint(values), values).clip(self.low, self.high) + 0.0
+        return np.where(inputs == self.axes.inputs(self.own), self.own, values)
+
+    def rounded(self, values: np.ndarray, digits: int) -> np.ndarray:
+        """With about this many digits in each change. Where the nearest such number is outside, the next."""
+        is_changed = self.changed(values)
+        with np.errstate(divide="ignore"):
+            sizes = np.where(is_changed, np.abs(values - self.own), self.axes.scale)
+            power = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(sizes)), 0, 22)
+        steps = np.rint(values * power)
+        steps += (steps / power < self.low).astype(float) - (steps / power > self.high)
+        short = steps / power + 0.0
+        return np.where(is_changed & (short >= self.low) & (short <= self.high), short, values)
+
+    def changed(self, values: np.ndarray) -> np.ndarray:
+        return (values != self.own) & ~np.isnan(self.own)
