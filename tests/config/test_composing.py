@@ -64,9 +64,10 @@ def test_the_first_releases_folder_layout_and_key_names_work(own):
 
 
 def test_an_experiments_layers_do_not_replace_another_family():
-    with pytest.raises(InputError, match="no CNN .* model.layers=auto"):
-        model("experiment=mnist_certified model=hkr_cnn")
-    assert model("experiment=mnist_certified model=hkr_cnn model.layers=auto")["margin"] == 2.1
+    cnn = model("experiment=mnist_certified model=hkr_cnn")
+    assert (cnn["layers"], cnn["margin"]) == (model("data=mnist model=hkr_cnn")["layers"], 2.1)
+    assert "C" not in model("experiment=fashion_certified model=hkr_mlp")["layers"]
+    assert model("experiment=mnist_certified model=ce_mlp")["layers"].count("D256") == 12
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
-from hkr.config.layers import RATE, Key, Origin, flatten, merge, nest
+from hkr.config.layers import RATE, Key, Origin, flatten, merge, nest, without_layers_of_another_family
 from hkr.config.origins import read_choices, read_command_line
 from hkr.config.overrides import translate
 from hkr.config.presets import with_preset
@@ -61,6 +61,7 @@ def compose_with_origins(config_name: str, overrides: Sequence[str], config_dir:
         if config_name == TRAIN:
             is_stored = config_dir is not None and len(files) == 1
             files = [_migrated(files[0], config_dir)] if is_stored else with_preset(loader, files, choices)
+            files = without_layers_of_another_family(files) if "model" in typed else files
         flat, came_from = merge([*files, read_command_line(changes)])
         values: Any = OmegaConf.to_container(
             OmegaConf.create(nest(flat)), resolve=True, throw_on_missing=True
@@ -95,7 +96,6 @@ def _checked(values: dict[str, Any], came_from: dict[Key, Origin], typed: list[s
     from hkr.config.training import TrainConfig
 
     config = parse(TrainConfig, values)
-    effects.refuse_layers_of_another_family(config, came_from, typed)
     if RATE in came_from:
         values["model"]["lr"] = config.model.lr
     return Composed(values, came_from, effects.idle_keys(config, came_from, typed))

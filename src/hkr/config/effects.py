@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from hkr.config.layers import Key, Layer, Origin
 from hkr.config.training import TrainConfig
-from hkr.errors import InputError
 
 
 class _Rule(NamedTuple):
@@ -103,16 +102,3 @@ def idle_keys(config: TrainConfig, came_from: Mapping[Key, Origin], typed: Colle
                 where = f" in {origin.file}.yaml" if origin.file else ""
                 idle.setdefault(key, f"{'.'.join(key)}{where} has no effect with {cause}.")
     return idle
-
-
-def refuse_layers_of_another_family(
-    config: TrainConfig, came_from: Mapping[Key, Origin], typed: Collection[str]
-) -> None:
-    """An experiment's layers would leave `model=hkr_cnn` without a convolution, or give an MLP some."""
-    model, origin = config.model, came_from.get(("model", "layers"))
-    if "model" in typed and origin and origin.group == "experiment" and model.network is None:  # noqa: SIM102
-        if _convolves(config) != (model.family == "cnn"):
-            raise InputError(
-                f"{origin.file}.yaml sets model.layers={model.layers}, which is no {model.family.upper()} as "
-                f"model={model.name} asks. Add model.layers=auto, or layers of your own."
-            )

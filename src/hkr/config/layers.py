@@ -1,13 +1,14 @@
 """The four layers of a config, and how a later one overrides an earlier."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
 Key = tuple[str, ...]  # not dotted text, since a column's name may hold a dot
 DELETED = object()
 OPTIMIZER, RATE = ("model", "optimizer"), ("model", "lr")
+_FAMILY, _LAYERS = ("model", "family"), ("model", "layers")
 
 
 class Layer(StrEnum):
@@ -48,6 +49,17 @@ def merge(origins: Iterable[Origin]) -> tuple[dict[Key, Any], dict[Key, Origin]]
                 del values[other]
             values[key], came_from[key] = value, origin
     return {key: value for key, value in values.items() if value is not DELETED}, came_from
+
+
+def without_layers_of_another_family(files: list[Origin]) -> list[Origin]:
+    """An experiment's layers would leave `model=hkr_cnn` without a convolution, or give an MLP some."""
+    is_cnn = merge(files)[0].get(_FAMILY) == "cnn"
+    return [
+        replace(file, values={key: value for key, value in file.values.items() if key != _LAYERS})
+        if file.group == "experiment" and ("C" in str(file.values.get(_LAYERS)).upper()) != is_cnn
+        else file
+        for file in files
+    ]
 
 
 def flatten(tree: Any, key: Key = ()) -> dict[Key, Any]:
