@@ -95,6 +95,10 @@ class Operation(nn.Module):
         """
         return None
 
+    def curvature(self) -> float:
+        """For a curve: a Lipschitz constant of its slope."""
+        return math.inf
+
     def reach(self, lipschitz: float, radius: Tensor, centre: Tensor, sides: Tensor) -> Tensor:
         """How far each output moves in L2, if the input moves by `radius`, and no value by over `sides`."""
         return lipschitz * radius

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hkr.ops.affine import Linear
-from hkr.ops.base import OPERATION_OF, STORED_TYPES, Constants, Operation, Shape, as_operation
+from hkr.ops.arithmetic import Sum
+from hkr.ops.base import OPERATION_OF, STORED_TYPES, Add, Constants, Map, Operation, Shape, as_operation
 from hkr.ops.conv import Conv1d, Conv2d
 from hkr.ops.norms import EPSILON
+from hkr.ops.piecewise import ReLU
 from hkr.ops.windows import convolve_transposed
 
 
@@ -36,6 +38,9 @@ class GradientStep(Operation, stored_as="hkr.GradientStep"):
 
     def portable(self, *inputs: Tensor) -> Tensor:
         return inputs[0] - self._transposed(self.inner.portable(inputs[0]).relu(), portable=True)
+
+    def expand(self, add: Add, source: int, before: Shape) -> int:
+        return add(Sum(), source, add(_Descent(self), add(ReLU(), add(self.inner, source))))
 
     def _transposed(self, hidden: Tensor, portable: bool) -> Tensor:
         inner, steps = self.inner, self.steps.to(hidden.dtype)
@@ -79,9 +84,7 @@ class GradientStep(Operation, stored_as="hkr.GradientStep"):
         scaled = inner.with_weights(inner.scaled_weight(roots, outputs=True), None)
         norm, absolute_norm = scaled.norms(before, hidden)
         norm += 4 * EPSILON * absolute_norm  # for the rounding of the scaled weight
-        # Each of the two products is a sum of at most this many terms.
-        terms = inner.weight[0, 0].numel() * max(inner.weight.shape[:2])
-        rounding = 4 * (terms + 8) * EPSILON * absolute_norm
+        rounding = _rounding(inner.weight) * absolute_norm
         return Constants(
             max(1.0, norm * norm * (1 + 4 * EPSILON) - 1),
             rounding * absolute_norm + EPSILON,
@@ -97,3 +100,29 @@ class GradientStep(Operation, stored_as="hkr.GradientStep"):
         weights = {name.removeprefix("inner."): tensor for name, tensor in tensors.items() if name != "steps"}
         own = {name: value for name, value in settings.items() if name != "inner"}
         return cls(STORED_TYPES[settings["inner"]].restore(own, weights), tensors["steps"])
+
+
+class _Descent(Operation):
+    """The last part of a gradient step: h ↦ −Wᵀ(steps · h)."""
+
+    def __init__(self, block: GradientStep) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return -self.block._transposed(hidden, portable=False)
+
+    def constants(self, before: Shape, after: Shape) -> Constants:
+        (norm, absolute_norm), step = self.block.inner.norms(after, before), self.block.steps.max().item()
+        return Constants(
+            norm * step * (1 + EPSILON), _rounding(self.block.inner.weight) * absolute_norm * step
+        )
+
+    def linear_part(self) -> tuple[Map, Map]:
+        return self, _Descent(GradientStep(self.block.inner.linear_part()[1], self.block.steps))
+
+
+def _rounding(weight: Tensor) -> float:
+    """Of the products with W and Wᵀ, relative to the norm of |W|."""
+    terms = weight[0, 0].numel() * max(weight.shape[:2])
+    return 4 * (terms + 8) * EPSILON

@@ -20,6 +20,8 @@ class _Smooth(Operation):
 
     keeps_places = True
     steepest: ClassVar[float] = 1.0
+    sharpest: ClassVar[float] = math.inf
+    """A bound on the second derivative."""
 
     def slope_and_magnitude(self) -> tuple[float, float]:
         return self.steepest, 1.0
@@ -31,6 +33,9 @@ class _Smooth(Operation):
 
     def kinks(self) -> Tensor:
         return torch.zeros(0, dtype=torch.float64)
+
+    def curvature(self) -> float:
+        return self.sharpest
 
     def portable(self, *inputs: Tensor) -> Tensor:
         return self.formula(inputs[0])
@@ -63,11 +68,14 @@ def _exponential_tail(x: Tensor, height: float, width: float) -> Tensor:
 
 
 class Tanh(_Smooth, nn.Tanh, stored_as="torch.Tanh"):
+    sharpest = 0.77
+
     def formula(self, x: Tensor) -> Tensor:
         return _tanh(x)
 
 
 class Sigmoid(_Smooth, nn.Sigmoid, stored_as="torch.Sigmoid"):
+    sharpest = 0.0963
     steepest = 0.25
 
     def formula(self, x: Tensor) -> Tensor:
@@ -75,11 +83,15 @@ class Sigmoid(_Smooth, nn.Sigmoid, stored_as="torch.Sigmoid"):
 
 
 class LogSigmoid(_Smooth, nn.LogSigmoid, stored_as="torch.LogSigmoid"):
+    sharpest = 0.25
+
     def formula(self, x: Tensor) -> Tensor:
         return -_softplus(-x)
 
 
 class Softsign(_Smooth, nn.Softsign, stored_as="torch.Softsign"):
+    sharpest = 2.0
+
     def formula(self, x: Tensor) -> Tensor:
         return x / (1 + x.abs())
 
@@ -101,6 +113,9 @@ class Softplus(_Smooth, nn.Softplus, stored_as="torch.Softplus"):
 
     def slope_and_magnitude(self) -> tuple[float, float]:
         return 1.0, 1 / abs(self.beta)
+
+    def curvature(self) -> float:
+        return abs(self.beta) / 4
 
 
 class ELU(_Smooth, nn.ELU, stored_as="torch.ELU"):
@@ -135,6 +150,7 @@ class SELU(_Smooth, nn.SELU, stored_as="torch.SELU"):
 
 
 class GELU(_Smooth, nn.GELU, stored_as="torch.GELU"):
+    sharpest = 0.8
     arguments, steepest = ("approximate",), 1.129
 
     def formula(self, x: Tensor) -> Tensor:
@@ -144,6 +160,7 @@ class GELU(_Smooth, nn.GELU, stored_as="torch.GELU"):
 
 
 class SiLU(_Smooth, nn.SiLU, stored_as="torch.SiLU"):
+    sharpest = 0.5
     steepest = 1.0999
 
     def formula(self, x: Tensor) -> Tensor:
@@ -151,6 +168,7 @@ class SiLU(_Smooth, nn.SiLU, stored_as="torch.SiLU"):
 
 
 class Mish(_Smooth, nn.Mish, stored_as="torch.Mish"):
+    sharpest = 0.65
     steepest = 1.0885
 
     def formula(self, x: Tensor) -> Tensor:

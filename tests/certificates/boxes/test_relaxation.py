@@ -97,3 +97,18 @@ def test_a_wasserstein_model_is_bounded_where_its_images_have_mass():
         assert ((low <= scores) & (scores <= high)).all()
     assert low[1:].isfinite().all() and low[0].isinf().all()
     assert hkr.verify(network, lower, upper).verdict[0] != "proved"
+
+
+@pytest.mark.parametrize(
+    "layer", [e[0] for e in EXAMPLES if as_operation(e[0]).curvature() < math.inf], ids=repr
+)
+def test_a_curvature_is_just_over_the_second_differences(layer):
+    operation, x = as_operation(layer), torch.arange(-20_000, 20_000, dtype=torch.float64) / 1000
+    assert 0.98 < operation(x).diff(n=2).abs().max() * 1e6 / operation.curvature() <= 1 + 1e-6
+
+
+def test_a_gradient_step_is_followed_value_by_value():
+    torch.manual_seed(0)
+    step = ops.GradientStep(nn.Conv1d(2, 3, 3, padding=1, padding_mode="circular"), torch.rand(3))
+    bounds, least = assert_bounds_hold(nn.Sequential(*with_head(step, (2, 8))).double(), (2, 8))
+    assert bounds[1] > 1.01 * least[1]

@@ -28,8 +28,9 @@ class Bend:
         self.points, self.heights = points - centre, heights[1:] - heights[0]
         self.gap = torch.zeros_like(centre)[:, None]
         if not step.kinks.numel():
-            # Between two points, a function with slopes of at most L is within L·width/2 of its chord.
-            self.gap = self._lipschitz / 2 * points.diff(dim=0).amax(0)[:, None]
+            # Between two points w apart, a curve is within L·w/2 of its chord, and within curvature·w²/8.
+            width = points.diff(dim=0).amax(0)[:, None]
+            self.gap = width * (step.operation.curvature() * width / 8).clamp(max=self._lipschitz / 2)
 
     def extent(self) -> tuple[Tensor, Tensor]:
         """The least and the largest change of each output, as (N, M·C)."""
