@@ -239,3 +239,8 @@ def test_a_table_in_memory_gives_what_its_file_gives(frame, load_table, tmp_path
     for row in (new[1:2], new.iloc[1], swapped.iloc[1].to_dict()):
         np.testing.assert_array_equal(read_all(row, features)[0], expected[1:2])
     np.testing.assert_array_equal(encode(swapped, Encoder(features)), expected)
+
+
+def test_signs_of_units_alone_are_read_as_windows_1252(frame, load_table):
+    text = frame.set_axis(["°C µm", *frame.columns[1:]], axis=1).to_csv(index=False).replace("é", "e")
+    assert "°C µm" in load_table(text.encode("cp1252")).preprocessing.columns

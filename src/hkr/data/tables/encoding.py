@@ -15,6 +15,7 @@ UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.ope
 
 _UNICODE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 850, 874, 932)), "gb18030", "mac_roman")
+_SIGNS_OF_UNITS = dict.fromkeys(map(ord, "°µ±²"))  # They tell chardet of no language.
 _FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,30}[\x80-\xff][A-Za-z\x80-\xff]{0,60}")
 
 
@@ -39,7 +40,9 @@ def encoding_of(path: Path, options: TableOptions, usual: Dialect) -> str:
     if usual.encoding not in (None, "utf-8", "utf-8-sig", *_UNICODE):
         return str(usual.encoding)
     partly_utf8 = not words.decode("utf-8", "ignore").isascii()
-    if not partly_utf8 and words.decode("cp1252", "replace") in [words.decode(e, "replace") for e in likely]:
+    western = words.decode("cp1252", "replace")
+    only_units = western.translate(_SIGNS_OF_UNITS).isascii()
+    if not partly_utf8 and (only_units or western in [words.decode(e, "replace") for e in likely]):
         return "cp1252"
     raise InputError(
         f"{path} is not UTF-8 text: save it as UTF-8, or name its encoding with {options.prefix}encoding. "
