@@ -65,8 +65,8 @@ class Effort:
     width: int
     curves: int
     pieces: int
+    batch_size: int
     depth: int = 2
-    batch_size: int = 256
 
     @classmethod
     def first(cls, problem: Problem) -> "Effort":
@@ -74,16 +74,16 @@ class Effort:
         rows, numeric = len(problem.y), max(1, int(problem.is_numeric.sum()))
         curves = 1 if rows < 2000 else _within(96 / numeric, 1, 3)
         return cls(
-            steps=_within(4 * math.sqrt(rows), 50, 600),
-            width=16 * _within(problem.classes / 8, 2, 8),
+            steps=_within(3.5 * math.sqrt(rows), 50, 500),
+            width=16 * _within(max(problem.classes / 4, rows / 1000), 1, max(2, min(problem.classes // 8, 8))),
             curves=curves,
             pieces=_within(min(math.sqrt(rows) / 4, 2048 / (numeric * curves)), 4, 48),
+            batch_size=128 if rows < 20_000 else 256,
         )
 
-    def longer(self, problem: Problem) -> "Effort":
+    def longer(self) -> "Effort":
         """For the best of them, which may gain from more."""
-        is_large = len(problem.y) * problem.classes >= 4000
-        return replace(self, steps=3 * self.steps, width=self.width * (2 if is_large else 1))
+        return replace(self, steps=3 * self.steps, width=2 * self.width, batch_size=256)
 
 
 def _within(value: float, least: int, most: int) -> int:

@@ -58,7 +58,7 @@ class Networks(nn.Module):
         return values + (for_others.flatten(0, 1) @ others).view_as(values) if len(others) else values
 
     def _half_abs(self, values: Tensor) -> Tensor:
-        return values * values.new_ones(()).copysign(values.detach() + self._unfolded)
+        return values * (values.detach() + self._unfolded).sign_()
 
     def first_bounds(self) -> Tensor:
         """(networks,): the Lipschitz bound of the curves and the first layer, and so of all but the head."""

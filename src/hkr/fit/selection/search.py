@@ -79,7 +79,7 @@ def select(problem: Problem, folds: Folds, seed: int = 0) -> Selection:
     trials: list[Trial[Linear | Ensemble]] = [
         *try_linear(problem, folds, held),
         *first,
-        *try_on_folds([*leaders], effort.longer(problem)),
+        *try_on_folds([*leaders], effort.longer()),
     ]
     chosen = held.choose(trials)
     return Selection.of(chosen.recipe.fit(problem, generator), chosen, trials, held)
