@@ -96,6 +96,8 @@ def _checked(values: dict[str, Any], came_from: dict[Key, Origin], typed: list[s
     from hkr.config.training import TrainConfig
 
     config = parse(TrainConfig, values)
+    if config.model.select == "auto" and effects.sets_the_network(values, came_from):
+        values["model"]["select"] = False
     if RATE in came_from:
         values["model"]["lr"] = config.model.lr
     return Composed(values, came_from, effects.idle_keys(config, came_from, typed))

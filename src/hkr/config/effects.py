@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from hkr.config.layers import Key, Layer, Origin
 from hkr.config.training import TrainConfig
+from hkr.fit.config import TRAINING_SECTIONS
 
 
 class _Rule(NamedTuple):
@@ -102,3 +103,12 @@ def idle_keys(config: TrainConfig, came_from: Mapping[Key, Origin], typed: Colle
                 where = f" in {origin.file}.yaml" if origin.file else ""
                 idle.setdefault(key, f"{'.'.join(key)}{where} has no effect with {cause}.")
     return idle
+
+
+def sets_the_network(values: Mapping[str, Any], came_from: Mapping[Key, Origin]) -> bool:
+    """Whether the user set a key of the one network, even to its default, as one job of a sweep may."""
+    return any(
+        origin.is_users and key[0] == "model" and key[1] not in TRAINING_SECTIONS["model"]
+        for key, origin in came_from.items()
+        if len(key) == 2 and values.get(key[0], {}).get(key[1]) not in ("auto", None)
+    )

@@ -34,6 +34,7 @@ class Samples:
     them, in `label_names`, and have the index -1 where that is none of the model's classes. `faults`
     names what could not be read in each sample, or is ""; the values of such a sample mean nothing.
     The rows of a table also keep their `cells`.
+    `ties` (N, 2) has each sample's group and time, or a column of NaN, for whoever splits them further.
     """
 
     def __init__(
@@ -46,8 +47,9 @@ class Samples:
         label_names: np.ndarray | None = None,
         faults: np.ndarray | None = None,
         cells: "OwnCells | None" = None,
+        ties: np.ndarray | None = None,
     ) -> None:
-        self._faults, self.cells = faults, cells
+        self._faults, self.cells, self._ties = faults, cells, ties
         self._reference: Preprocessing | None = None
         self.labels = None if labels is None else np.asarray(labels, dtype=np.int64)
         self.label_names = label_names
@@ -66,6 +68,20 @@ class Samples:
     @cached_property
     def ids(self) -> Sequence[str]:
         return list(map(str, self._ids.tolist()))
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """A number for each sample, shared with those of its group and with its copies."""
+        return self._tie(0)
+
+    @property
+    def times(self) -> np.ndarray | None:
+        return self._tie(1)
+
+    def _tie(self, column: int) -> np.ndarray | None:
+        if self._ties is None or np.isnan(self._ties[:, column]).all():
+            return None
+        return self._ties[self._rows, column]
 
     @property
     def flags(self) -> np.ndarray:

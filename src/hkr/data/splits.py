@@ -104,6 +104,18 @@ def split(
     return [train, val, test], [f"{how}: {counts}.", *notes]
 
 
+def known_ties(count: int, groups: Column | None, times: Column | None, copies: np.ndarray | None) -> np.ndarray:
+    """(count, 2): what `split` goes by, as the `ties` of `Samples`."""
+    known = np.full((count, 2), np.nan)
+    if (
+        units := _units([each for each in (groups and groups.values, copies) if each is not None])
+    ) is not None:
+        known[:, 0] = units
+    if times and not groups:
+        known[:, 1] = times.values
+    return known
+
+
 def _method(groups: Column | None, times: Column | None, copies: np.ndarray | None) -> tuple[str, str]:
     """Words for the way of splitting, and advice for when it cannot work."""
     together = (

@@ -15,8 +15,14 @@ _VALUES_A_BATCH = 1 << 23
 Config = TypeVar("Config", bound=FitConfig)
 
 
-def resolve_auto(config: Config, dataset: Dataset) -> Config:
-    """The config with a number, or a list of layers, in place of each `auto` of the model and epochs."""
+def resolve_auto(config: Config, dataset: Dataset, select: bool = False) -> Config:
+    """The config with a value in place of each `auto`, but for those that `select` leaves to a search."""
+    balance = not select if config.model.balance == "auto" else config.model.balance
+    config = config.model_copy(
+        update={"model": config.model.model_copy(update={"select": select, "balance": balance})}
+    )
+    if select:
+        return config
     model, samples, shape = config.model, len(dataset.train), dataset.preprocessing.shape
     counts = np.bincount(np.asarray(dataset.train.labels))
     chosen: dict[str, Any] = {}

@@ -17,6 +17,13 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 Activation = Literal["halfabs", "maxmin", "groupsort2", "fullsort", "relu", "prelu"]
 
 LEARNING_RATES = {"muon": 0.05, "adam": 0.003}
+# The keys of these sections describe the one network and its training, but for those listed.
+TRAINING_SECTIONS = {
+    "model": ("name", "family", "select", "balance"),
+    "augment": (),
+    "adversary": (),
+    "trainer": ("enable_progress_bar", "accelerator"),
+}
 
 
 def setting(default: Any, meaning: str) -> Any:
@@ -27,6 +34,9 @@ class ModelConfig(Record):
     name: str = setting("hkr_mlp", "in the names of run folders and in reports")
     loss: Literal["cross_entropy", "hinge_kr"] = setting("hinge_kr", "hinge_kr or cross_entropy")
     family: Literal["mlp", "cnn"] = setting("mlp", "mlp or cnn: what layers=auto builds")
+    select: bool | Auto = setting(
+        "auto", "choose the model on held-out samples; auto does for tables, unless a key of training is set"
+    )
     layers: str = setting("auto", "such as C32-P-D128: 3x3 convolution, 2x2 pooling, dense; U unshuffles")
     network: str | None = setting(None, "your own builder in place of `layers`, as my_module.build")
     embedding: Annotated[int, Field(ge=1, le=1024)] | None = setting(
@@ -60,8 +70,8 @@ class ModelConfig(Record):
     weight_decay: NonNegativeFloat = setting(0.0, "decoupled; muon leaves orthogonal layers out")
     schedule: Literal["linear", "one_cycle", "constant"] = setting("linear", "linear, one_cycle or constant")
     batch_size: PositiveInt | Auto = setting("auto", "over all processes together")
-    balance: bool | Literal["loss"] = setting(
-        True, "classes count alike in batches and loss (true), in the loss alone (loss), or by size (false)"
+    balance: bool | Literal["loss"] | Auto = setting(
+        "auto", "classes count alike (true), in the loss alone (loss), or by size (false; auto with select)"
     )
     keep_best: Literal["val_balanced_accuracy", "val_certified_accuracy", "val_radius"] | None = setting(
         None, "keep the weights with the best val_balanced_accuracy, val_certified_accuracy or val_radius"

@@ -21,9 +21,13 @@ class Validation:
         limit = math.ceil(settings.validation_samples / len(dataset.classes))
         self.samples = dataset.val.subset(capped_by_class(dataset.val.labels, limit))
         self.shape, self.keep_best = dataset.preprocessing.shape, config.model.keep_best
-        self.radius = settings.radii[0] if settings.radii else float(config.model.margin)
+        # A selected model has neither one margin nor epochs.
+        margin, epochs = (
+            (0, 1) if config.model.select is True else (config.model.margin, config.trainer.max_epochs)
+        )
+        self.radius = settings.radii[0] if settings.radii else float(margin)
         self.interval = config.trainer.check_val_every_n_epoch or (
-            settings.validations and math.ceil(int(config.trainer.max_epochs) / settings.validations)
+            settings.validations and math.ceil(int(epochs) / settings.validations)
         )
         self.batches = Batches(dataset, config)
         self.best: dict[str, Any] = {}

@@ -47,6 +47,7 @@ def write_report(folder: Path) -> None:
         many_classes=many_classes,
         figures={name: base64.b64encode(path.read_bytes()).decode() for name, path in figures.items()},
         legend=legend,
+        candidates=results.table("selection"),
         config=json.dumps(results.config, indent=2, ensure_ascii=False, default=str),
     )
     write_text(folder / "report.html", page)
@@ -59,7 +60,7 @@ def _write_figures(folder: Path, results: Results) -> dict[str, Path]:
             figures[name] = folder / f"{name}.png"
             with panels(figures[name]) as (axes,):
                 plot(axes, results)
-    if history := results.table("history"):
+    if (history := results.table("history")) and "selection" not in results.metrics:
         figures["training"] = folder / "training.png"
         columns = 4 if np.isfinite(numbers(history, "val_kr")).any() else 3
         with panels(figures["training"], columns, size=(11.2 / columns, 2.9)) as curves:

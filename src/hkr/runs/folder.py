@@ -27,7 +27,7 @@ SEAL = "checksums.json"
 _UNFINISHED = ".lock"
 _REQUIRED = (CONFIG, MODEL, WEIGHTS, METRICS)
 _SEALED = (*_REQUIRED, SPLITS)
-_TABLES = ("predictions", "baseline", "history", "attacks", "levels", "points")
+_TABLES = ("predictions", "baseline", "history", "selection", "attacks", "levels", "points")
 _FIGURES = ("certified_accuracy", "scores", "robustness", "levels", "training")
 # Any other file in the folder is the user's.
 _PRODUCTS = (

@@ -34,6 +34,7 @@ def migrate(stored: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     for (_, old), (_, new) in RENAMED.items():
         if old in model:
             model[new] = model.pop(old)
+    model["select"] = False
     if model.get("balance") is False:
         model["balance"] = "loss"
     if isinstance(path := data.get("path"), str) and (folder.parent / path).exists():

@@ -17,7 +17,7 @@ from hkr.fit.objectives import make_learner
 from hkr.fit.precision import gains_from_bfloat16_on_cpu
 from hkr.fit.validation import Validation
 from hkr.training.checkpoints import LastCheckpoint
-from hkr.training.metrics import CertifiedAccuracy, Metric, RobustnessAgainstOutput, WassersteinEstimate
+from hkr.training.metrics import Tables, make_metrics
 from hkr.training.modules import make_module
 from hkr.training.trainer import make_trainer
 from hkr.training.validation import EpochEnd
@@ -30,7 +30,7 @@ class Training:
         self.config, self.dataset, self.batches = config, dataset, Batches(dataset, config)
         torch.manual_seed(config.seed)
         self.module = make_module(make_learner(config, dataset, self.batches), self.batches, config)
-        self.metrics = _metrics(config, dataset)
+        self.metrics = make_metrics(config, dataset)
         self.checkpoint = LastCheckpoint(Path(), config.checkpoint_seconds)
         callbacks = [EpochEnd(Validation(config, dataset)), *self.metrics, self.checkpoint]
         with _quiet_lightning():
@@ -49,17 +49,11 @@ class Training:
             self.trainer.fit(self.module, ckpt_path=resumed, weights_only=True)
         seconds = time.perf_counter() - started
         self.module.learner.finish(self.dataset)
+        self.network, self.history = self.module.network, self.module.learner.history
         return seconds
 
-
-def _metrics(config: TrainConfig, dataset: Dataset) -> list[Metric]:
-    settings = config.evaluation
-    metrics: list[Metric] = [CertifiedAccuracy(settings.radii)]
-    if len(dataset.classes) == 2:
-        metrics.append(WassersteinEstimate(settings.wasserstein))
-    if settings.attack_samples:
-        metrics.append(RobustnessAgainstOutput(settings.attack_samples, settings.attack_validation))
-    return metrics
+    def findings(self) -> tuple[dict[str, Any], Tables]:
+        return {}, {}
 
 
 @contextmanager

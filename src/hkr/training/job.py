@@ -10,6 +10,7 @@ from hkr import data, reports
 from hkr.config.training import TrainConfig
 from hkr.fit.auto import resolve_auto
 from hkr.fit.certified import CertifiedSamples
+from hkr.fit.selecting import selects
 from hkr.runs import folder as run_folder
 from hkr.runs.memory import remember
 from hkr.runs.model_file import save_model
@@ -18,6 +19,7 @@ from hkr.training.evaluation import measure_test_split
 from hkr.training.fit import Training
 from hkr.training.processes import is_first_process
 from hkr.training.resuming import is_done, latest_unfinished
+from hkr.training.selecting import Selecting
 from hkr.training.tracking import log_results, tracking
 
 log = logging.getLogger("hkr")
@@ -35,14 +37,14 @@ def run_job(config: TrainConfig) -> Path | None:
     if config.threads:
         torch.set_num_threads(config.threads)
     dataset = data.load(config.data)
-    config = resolve_auto(config, dataset)
+    config = resolve_auto(config, dataset, selects(config, dataset))
     record = _record(config)
     if config.resume:
         folder = folder or latest_unfinished(record)
         if is_done(folder, record, dataset, config.overwrite):
             log.info("The run in %s is already finished.", folder)
             return folder if is_writer else None
-    training = Training(config, dataset)
+    training = Selecting(config, dataset) if config.model.select else Training(config, dataset)
     if not is_writer:
         training.fit(run_folder.working_folder(folder or Path()) / run_folder.CHECKPOINT)
         return None
@@ -70,13 +72,14 @@ def _record(config: TrainConfig) -> dict[str, Any]:
     return record
 
 
-def _save_and_measure(folder: Path, training: Training, seconds: float) -> dict[str, Any]:
-    dataset, history = training.dataset, training.module.learner.history
-    test = CertifiedSamples.of(training.module.network, dataset.preprocessing.shape, dataset.test)
+def _save_and_measure(folder: Path, training: Training | Selecting, seconds: float) -> dict[str, Any]:
+    dataset, history = training.dataset, training.history
+    test = CertifiedSamples.of(training.network, dataset.preprocessing.shape, dataset.test)
     save_model(folder, test.model, dataset.classes, dataset.preprocessing)
     metrics, tables = measure_test_split(test, dataset, training.config, training.metrics)
     metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
     columns = dict.fromkeys(key for row in history for key in row)
     tables["history"] = {key: [row.get(key) for row in history] for key in columns}
-    write_results(folder, metrics, tables)
-    return metrics
+    more_metrics, more_tables = training.findings()
+    write_results(folder, metrics | more_metrics, tables | more_tables)
+    return metrics | more_metrics

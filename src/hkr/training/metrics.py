@@ -9,6 +9,8 @@ import torch
 
 from hkr import attacks, transport
 from hkr.analysis import refuse_violations
+from hkr.config.training import TrainConfig
+from hkr.data import Dataset
 from hkr.fit.certified import CertifiedSamples, capped_by_class
 from hkr.losses import kr_estimate
 
@@ -142,3 +144,13 @@ class RobustnessAgainstOutput(Metric):
                 "median_ratio": float(ratios.median()) if len(ratios) else None,
             }
         }
+
+
+def make_metrics(config: TrainConfig, dataset: Dataset) -> list[Metric]:
+    settings = config.evaluation
+    metrics: list[Metric] = [CertifiedAccuracy(settings.radii)]
+    if len(dataset.classes) == 2:
+        metrics.append(WassersteinEstimate(settings.wasserstein))
+    if settings.attack_samples:
+        metrics.append(RobustnessAgainstOutput(settings.attack_samples, settings.attack_validation))
+    return metrics

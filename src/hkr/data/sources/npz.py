@@ -42,7 +42,7 @@ class Npz(SplitSource):
         size = sum(math.prod(array.shape) * min(4, array.dtype.itemsize) for array in arrays)
         labels, classes = self._labels(parts)
         ids = np.concatenate([part.names() for part in parts.values()])
-        (train, val, test), notes = self.make_splits(
+        (train, val, test), notes, ties = self.make_splits(
             labels,
             classes,
             self._given(parts),
@@ -70,7 +70,7 @@ class Npz(SplitSource):
         notes.insert(
             0, f"Read {len(labels):,} samples from {files}, as {kind} of shape {preprocessing.shape}."
         )
-        samples = Samples(values, labels, ids, bounds=preprocessing.bounds)
+        samples = Samples(values, labels, ids, bounds=preprocessing.bounds, ties=ties)
         splits = samples.subset(train), samples.subset(val), samples.subset(test)
         return Dataset(*splits, classes, preprocessing, tuple(notes))
 

@@ -29,8 +29,8 @@ class SplitSource(Source):
         groups: splits.Column | None = None,
         times: splits.Column | None = None,
         copies: Copies | None = None,
-    ) -> tuple[list[np.ndarray], list[str]]:
-        """`hkr.data.splits.split` with this source's settings."""
+    ) -> tuple[list[np.ndarray], list[str], np.ndarray]:
+        """`hkr.data.splits.split` with this source's settings, and the `ties` for the `Samples`."""
         if len(classes) > max(1, len(labels) / 2):
             raise InputError(
                 f"{len(labels):,} samples have {len(classes):,} different labels: these are not classes, "
@@ -38,17 +38,19 @@ class SplitSource(Source):
             )
         if self.splitting == "plain":
             groups = times = copies = None
-        return splits.split(
+        sets = copies.sets() if copies else None
+        parts, notes = splits.split(
             labels,
             classes,
             given=given,
             groups=groups,
             times=times,
-            copies=copies.sets() if copies else None,
+            copies=sets,
             test_fraction=self.test_fraction,
             val_fraction=self.val_fraction,
             seed=self.seed,
         )
+        return parts, notes, splits.known_ties(len(labels), groups, times, sets)
 
 
 def refuse_measurement(labels: np.ndarray, classes: Sequence[str], advice: str) -> None:

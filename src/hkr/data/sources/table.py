@@ -66,7 +66,7 @@ class Table(SplitSource, TableOptions):
         state = cache.fingerprint(files.values())
         inputs, extras = cache.cached(self.model_dump(), state, lambda: self._build(files), keep=large)
         facts = json.loads(extras["facts"].item())
-        samples = Samples(inputs, extras["labels"], facts["ids"])
+        samples = Samples(inputs, extras["labels"], facts["ids"], ties=extras["ties"])
         train, val, test = (samples.subset(extras[part]) for part in ("train", "val", "test"))
         preprocessing = TablePreprocessing.model_validate(facts["preprocessing"])
         return Dataset(train, val, test, tuple(facts["classes"]), preprocessing, tuple(facts["notes"]))
@@ -85,7 +85,7 @@ class Table(SplitSource, TableOptions):
         columns, found = self._columns(table, others, labels >= 0)
         given = np.repeat(list(tables), table.sizes) if len(tables) > 1 else found.given
         copies = find_copies(columns) if self._detects else None
-        parts, split_notes = self.make_splits(labels, classes, given, found.groups, found.times, copies)
+        parts, split_notes, ties = self.make_splits(labels, classes, given, found.groups, found.times, copies)
         train = parts[0]
         features, feature_notes = fit_features(columns, train, **self._feature_settings())
         preprocessing = features.model_copy(
@@ -107,7 +107,7 @@ class Table(SplitSource, TableOptions):
             "notes": [*table.account(), *label_notes, *feature_notes, *split_notes, *notes],
         }
         extras = dict(zip(("train", "val", "test"), parts, strict=True))
-        extras |= {"labels": labels, "facts": np.array(json.dumps(facts).encode())}
+        extras |= {"labels": labels, "ties": ties, "facts": np.array(json.dumps(facts).encode())}
         return Encoder(preprocessing).inputs(columns, self.missing), extras
 
     def _open(self, files: dict[int, Path]) -> tuple[dict[int, Cells], str, list[str]]:

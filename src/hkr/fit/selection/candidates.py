@@ -75,7 +75,8 @@ class Effort:
         curves = 1 if rows < 2000 else _within(96 / numeric, 1, 3)
         return cls(
             steps=_within(3.5 * math.sqrt(rows), 50, 500),
-            width=16 * _within(max(problem.classes / 4, rows / 1000), 1, max(2, min(problem.classes // 8, 8))),
+            width=16
+            * _within(max(problem.classes / 4, rows / 1000), 1, max(2, min(problem.classes // 8, 8))),
             curves=curves,
             pieces=_within(min(math.sqrt(rows) / 4, 2048 / (numeric * curves)), 4, 48),
             batch_size=128 if rows < 20_000 else 256,

@@ -9,7 +9,7 @@ from hkr.fit.selection.problem import Folds
 
 _PARTS = 5
 # Holding out more rows than these hardly sharpens a choice.
-_ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 4000, 200
+_ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 2500, 100
 
 
 def make_folds(
@@ -48,6 +48,8 @@ def make_folds(
     # In time, each further fold has less of the past to learn from.
     folds = np.unique(parts)[: min(wanted, _PARTS if times is None else 2), None]
     held, trained = parts == folds, parts != folds if times is None else parts > folds
+    if (has_past := trained.any(1)).any():
+        held, trained = held[has_past], trained[has_past]
     for rows_trained in trained:
         rows_trained |= (np.bincount(labels[rows_trained], minlength=len(counts)) == 0)[labels]
     return Folds(torch.from_numpy(trained), torch.from_numpy(held))

@@ -44,6 +44,13 @@ class Selection:
             head.bias.add_(chosen.calibration.shifts).div_(norm)
         return cls(network.eval(), chosen.calibration.scale * norm, chosen, trials, held.rows)
 
+    def account(self) -> str:
+        """A sentence for the user."""
+        return (
+            f"Chosen among {len(self.trials)} candidates, on {len(self.held_rows):,} held-out training "
+            f"samples: {self.chosen.recipe}."
+        )
+
     def table(self) -> dict[str, list[Any]]:
         """The held-out figures of every trial, by column."""
         return {
@@ -52,7 +59,7 @@ class Selection:
             "accuracy": [trial.accuracy.value for trial in self.trials],
             "log_loss": [trial.log_loss for trial in self.trials],
             "mean_radius": [trial.radius for trial in self.trials],
-            "chosen": [trial is self.chosen for trial in self.trials],
+            "chosen": ["yes" if trial is self.chosen else "no" for trial in self.trials],
         }
 
 

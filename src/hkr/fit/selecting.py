@@ -1,0 +1,58 @@
+"""`model.select`: when a run chooses its model on held-out samples, and does not train one fixed network."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from hkr.data import Dataset
+from hkr.errors import InputError
+from hkr.fit.config import TRAINING_SECTIONS, FitConfig
+
+if TYPE_CHECKING:
+    from hkr.fit.selection import Selection
+
+Search = Callable[[Dataset, FitConfig], "Selection"]
+
+_MOST_VALUES = 1 << 29  # the search holds the training split in memory
+
+
+def search_for(dataset: Dataset, config: FitConfig) -> Search | None:
+    """The search for this kind of data and model, if there is one."""
+    shape = dataset.preprocessing.shape
+    if len(shape) == 1 and config.model.family == "mlp" and len(dataset.train) * shape[0] <= _MOST_VALUES:
+        return _search_vectors
+    return None
+
+
+def selects(config: FitConfig, dataset: Dataset) -> bool:
+    """By default, wherever there is a search and the user has asked for no particular network or training."""
+    asked, search = next(_asked_for(config), None), search_for(dataset, config)
+    if config.model.select is True and asked:
+        raise InputError(f"{asked} has no effect with model.select=true: add model.select=false.")
+    if config.model.select is True and not search:
+        raise InputError(f"model.select=true has no candidates for model={config.model.name} on this data.")
+    return bool(config.model.select and search and not asked)
+
+
+def _asked_for(config: FitConfig) -> Iterator[str]:
+    defaults = type(config)()
+    for section, free in TRAINING_SECTIONS.items():
+        usual = dict(getattr(defaults, section))
+        for key, value in getattr(config, section):
+            if key not in free and (key not in usual or value != usual[key]):
+                yield f"{section}.{key}={value}"
+    if (accelerator := getattr(config.trainer, "accelerator", "auto")) not in ("auto", "cpu"):
+        yield f"trainer.accelerator={accelerator}"
+    if getattr(config, "cuda_graphs", False):
+        yield "cuda_graphs=true"
+
+
+def _search_vectors(dataset: Dataset, config: FitConfig) -> "Selection":
+    from hkr.fit.selection import Problem, make_folds, select
+
+    samples, labels = dataset.train, np.asarray(dataset.train.labels)
+    weights = torch.from_numpy(1 / np.bincount(labels)[labels]) if config.model.balance else None
+    folds = make_folds(labels, groups=samples.groups, times=samples.times, seed=config.seed)
+    return select(Problem(samples.inputs(), torch.from_numpy(labels), weights), folds, config.seed)
