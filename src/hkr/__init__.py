@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hkr.certificates import lipschitz_bound as lipschitz_bound
     from hkr.certificates.boxes import verify as verify
     from hkr.cuda_graph import CudaGraph as CudaGraph
+    from hkr.estimator import HKRClassifier as HKRClassifier
     from hkr.export import export_model as export_model
     from hkr.graph import freeze as freeze
     from hkr.losses import HingeKRLoss as HingeKRLoss
@@ -33,6 +34,7 @@ __getattr__, __all__ = lazy_exports(
         "cuda_graph": ["CudaGraph"],
         "losses": ["HingeKRLoss", "KRLoss", "centre"],
         "export": ["export_model"],
+        "estimator": ["HKRClassifier"],
         "graph": ["freeze"],
         "nn": [],
         "ops": [],

@@ -56,7 +56,8 @@ def test_a_run_of_the_first_release_repeats_from_its_config(name, tmp_path):
 
 def test_new_keys_take_the_values_that_repeat_the_old_behaviour(tmp_path):
     new = migrate({"data": {"source": "npz"}, "model": {"balance": False, "stop_on": None}}, tmp_path)
-    assert new["model"] == {"balance": "loss", "keep_best": None} and new["data"]["splitting"] == "plain"
+    assert new["model"] == {"balance": "loss", "keep_best": None, "select": False}
+    assert new["data"]["splitting"] == "plain"
     assert migrate(current := new | {"model": {"balance": False}}, tmp_path) == current
     with pytest.raises(InputError, match="newer hkr"):
         migrate({"config_version": 3}, tmp_path)

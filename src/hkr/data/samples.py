@@ -206,13 +206,15 @@ class Dataset:
         ):
             raise InputError(f"The class '{self.classes[index]}' has no training sample.")
         if self.preprocessing.ranges is None:
-            object.__setattr__(self, "preprocessing", self._with_ranges())
+            object.__setattr__(self, "preprocessing", with_ranges(self.preprocessing, self.train))
         for name in ("train", "val", "test"):
             object.__setattr__(self, name, getattr(self, name).compared_with(self.preprocessing))
 
-    def _with_ranges(self) -> Preprocessing:
-        width = math.prod(self.preprocessing.shape)
-        count = int(np.clip(_SURVEYED_VALUES // width, *_SURVEYED_SAMPLES))
-        surveyed = self.train.subset(np.sort(np.random.default_rng(0).permutation(len(self.train))[:count]))
-        batches = (batch.numpy() for batch in surveyed.batches(limits.chunk_rows(width)))
-        return self.preprocessing.model_copy(update={"ranges": quantities.fit(batches, self.preprocessing)})
+
+def with_ranges(preprocessing: Preprocessing, train: Samples) -> Preprocessing:
+    """The preprocessing with the ranges of these training samples."""
+    width = math.prod(preprocessing.shape)
+    count = int(np.clip(_SURVEYED_VALUES // width, *_SURVEYED_SAMPLES))
+    surveyed = train.subset(np.sort(np.random.default_rng(0).permutation(len(train))[:count]))
+    batches = (batch.numpy() for batch in surveyed.batches(limits.chunk_rows(width)))
+    return preprocessing.model_copy(update={"ranges": quantities.fit(batches, preprocessing)})

@@ -104,7 +104,9 @@ def split(
     return [train, val, test], [f"{how}: {counts}.", *notes]
 
 
-def known_ties(count: int, groups: Column | None, times: Column | None, copies: np.ndarray | None) -> np.ndarray:
+def known_ties(
+    count: int, groups: Column | None, times: Column | None, copies: np.ndarray | None
+) -> np.ndarray:
     """(count, 2): what `split` goes by, as the `ties` of `Samples`."""
     known = np.full((count, 2), np.nan)
     if (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from hkr.data import Dataset
+from hkr.data import Dataset, Samples
 from hkr.errors import InputError
 from hkr.fit.config import TRAINING_SECTIONS, FitConfig
 
@@ -50,9 +50,15 @@ def _asked_for(config: FitConfig) -> Iterator[str]:
 
 
 def _search_vectors(dataset: Dataset, config: FitConfig) -> "Selection":
-    from hkr.fit.selection import Problem, make_folds, select
+    labels = np.asarray(dataset.train.labels)
+    weights = 1 / np.bincount(labels)[labels] if config.model.balance else np.ones(len(labels))
+    return select_for_samples(dataset.train, weights, config.seed)
 
-    samples, labels = dataset.train, np.asarray(dataset.train.labels)
-    weights = torch.from_numpy(1 / np.bincount(labels)[labels]) if config.model.balance else None
-    folds = make_folds(labels, groups=samples.groups, times=samples.times, seed=config.seed)
-    return select(Problem(samples.inputs(), torch.from_numpy(labels), weights), folds, config.seed)
+
+def select_for_samples(samples: Samples, weights: np.ndarray, seed: int) -> "Selection":
+    """`select` on labelled vectors, with folds that respect their groups and times."""
+    from hkr.fit.selection import Problem, make_folds, select  # it imports scikit-learn
+
+    labels = np.asarray(samples.labels)
+    folds = make_folds(labels, groups=samples.groups, times=samples.times, seed=seed)
+    return select(Problem(samples.inputs(), torch.from_numpy(labels), torch.from_numpy(weights)), folds, seed)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hkr import data
+from hkr.errors import InputError
 from hkr.runs.certifying import certify_samples
 from hkr.runs.folder import SPLITS
 from hkr.runs.memory import changed_data, require_same_data
@@ -18,6 +19,8 @@ _ADVICE = "Give samples with input=PATH."
 
 def recall_dataset(run: "Run") -> data.Dataset:
     config = run.config.get("data", {})
+    if not config:
+        raise InputError(f"The run in {run.path} was saved from Python, and has no test split. {_ADVICE}")
     if (run.path / SPLITS).is_file():
         dataset = data.load(config, trusted=False)
         require_same_data(run.path, dataset, _ADVICE)

@@ -3,34 +3,32 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import pydantic
 
 from hkr.data import cache
-from hkr.data.labels import GAPS, Case, Labels, refuse_slips, some
-from hkr.data.options import TableOptions
+from hkr.data.labels import GAPS, Labels, refuse_slips, some
 from hkr.data.samples import Dataset, Samples
 from hkr.data.sources.own import SplitSource, refuse_measurement
 from hkr.data.splits import TEST, TRAIN, VAL
 from hkr.data.tables.cells import Cells
 from hkr.data.tables.chunk import Text
-from hkr.data.tables.columns import Columns, Kind, typed_columns
 from hkr.data.tables.encode import Encoder
+from hkr.data.tables.features import FeatureOptions
 from hkr.data.tables.fit import fit_features
 from hkr.data.tables.grid import NUMBER
-from hkr.data.tables.groups import find_copies, find_lookalikes, read_groups
+from hkr.data.tables.groups import find_copies
 from hkr.data.tables.leaks import giveaways
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.data.tables.reading import row_ids
-from hkr.data.tables.structure import Structure, find_structure, split_files
+from hkr.data.tables.structure import split_files
 from hkr.data.tables.whole import WholeTable
 from hkr.errors import InputError
 from hkr.schema import UserPath
 
 
-class Table(SplitSource, TableOptions):
+class Table(SplitSource, FeatureOptions):
     """`rules=1` repeats the reading, the features and the split of a run of format 1."""
 
     prefix = "data."
@@ -38,14 +36,6 @@ class Table(SplitSource, TableOptions):
     path: UserPath
     val_path: UserPath | None = None
     test_path: UserPath | None = None
-    ignore: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    case: Case = None
-    max_categories: pydantic.PositiveInt | None = None
-    split: str | None = None
-    group: str | None = None
-    time: str | None = None
     rules: Literal[1, 2] = 2
 
     @property
@@ -53,7 +43,7 @@ class Table(SplitSource, TableOptions):
         return self.rules == 1
 
     @property
-    def _detects(self) -> bool:
+    def detects(self) -> bool:
         return self.splitting == "auto" and not self.first_rules
 
     def load(self) -> Dataset:
@@ -82,12 +72,12 @@ class Table(SplitSource, TableOptions):
         table = WholeTable(list(tables.values()))
         labels, classes, label_notes = self._labels(table, label)
         others = [name for name in table.tables[0].names if name != label]
-        columns, found = self._columns(table, others, labels >= 0)
+        columns, found = self.columns(table, others, labels >= 0)
         given = np.repeat(list(tables), table.sizes) if len(tables) > 1 else found.given
-        copies = find_copies(columns) if self._detects else None
+        copies = find_copies(columns) if self.detects else None
         parts, split_notes, ties = self.make_splits(labels, classes, given, found.groups, found.times, copies)
         train = parts[0]
-        features, feature_notes = fit_features(columns, train, **self._feature_settings())
+        features, feature_notes = fit_features(columns, train, **self.feature_settings())
         preprocessing = features.model_copy(
             update={"label": label, "columns": tuple(others), "dialect": table.dialect()}
         )
@@ -134,34 +124,6 @@ class Table(SplitSource, TableOptions):
             refuse_measurement(labels, classes, f"list '{label}' in data.categorical")
         note = f"Case does not count in the labels ({some(collected.merged, 8)}): data.case=keep makes it."
         return labels, classes, [note] * bool(collected.merged)
-
-    def _columns(
-        self, table: WholeTable, names: list[str], labelled: np.ndarray
-    ) -> tuple[Columns, Structure]:
-        """The typed columns that may be features, and those that decide the split instead."""
-        first = table.tables[0]
-        forced: dict[str, Kind] = dict.fromkeys(map(first.require, self.numeric), "numeric")
-        forced |= dict.fromkeys(map(first.require, self.categorical), "categorical")
-        free = [name for name in names if name not in forced and all(t.find(name) for t in table.tables)]
-        found = find_structure(table, free, labelled, (self.split, self.group, self.time), self._detects)
-        unused = {twin for name in self.ignore for twin in first.namesakes(name)} | found.names - set(forced)
-        columns = typed_columns(table, [name for name in names if name not in unused], forced)
-        if (
-            self._detects
-            and not (self.group or self.time or found.groups)
-            and (name := find_lookalikes(columns))
-        ):
-            found = found._replace(groups=read_groups(table, name))
-            del columns.values[name], columns.categories[name]
-        for kind, column in (("identifiers", found.groups), ("dates", found.times)):
-            if column and column.name not in forced:
-                columns.left_out.setdefault(kind, []).append(column.name)
-        return columns, found
-
-    def _feature_settings(self) -> dict[str, Any]:
-        if self.first_rules:
-            return {"case": "ignore", "max_categories": 100, "fewest_rows": 1}
-        return {"case": self.case, "max_categories": self.max_categories, "missing": self.missing}
 
 
 def _ids(table: WholeTable, column: str | None) -> list[str] | None:

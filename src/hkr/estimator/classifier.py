@@ -1,0 +1,156 @@
+"""The scikit-learn classifier."""
+
+import numbers
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_random_state
+
+from hkr.data import Samples
+from hkr.data.flags import SAMPLES_TO_STOP
+from hkr.data.labels import some
+from hkr.data.tables.encode import Encoder
+from hkr.data.tables.features import FeatureOptions
+from hkr.errors import InputError
+from hkr.estimator import rows
+from hkr.estimator.saving import as_run, save_run
+from hkr.estimator.targets import weighted_targets
+from hkr.fit.selecting import select_for_samples
+from hkr.fit.selection.calibration import class_scores
+from hkr.runs.certifying import FlaggedCertificate
+
+_ROWS_AT_ONCE = 1024
+
+
+class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier for tables whose every prediction has a proven radius. It needs no tuning.
+
+    It takes data frames and arrays, with text columns and gaps, and chooses its model by cross-validation
+    as `hkr train data=table` does.
+
+    Args:
+        class_weight: "balanced", or a weight for each class. The probabilities follow the weights.
+        numeric: Columns to read as numbers even if they look like identifiers, by name or position.
+        categorical: Columns to read as categories, whatever they hold.
+        random_state: Decides the folds and the training. Nothing global is seeded.
+
+    Attributes:
+        classes_: The labels, sorted.
+        candidates_: A data frame of every candidate's held-out figures.
+        notes_: Sentences on how the columns were read, and on what was chosen.
+
+    Example:
+        >>> model = hkr.HKRClassifier(random_state=0).fit(frame, y)
+        >>> model.predict_proba(frame), model.certify(frame).radius  # (N, classes), (N,)
+    """
+
+    def __init__(
+        self,
+        *,
+        class_weight: Mapping[Any, float] | str | None = None,
+        numeric: Sequence[str | int] = (),
+        categorical: Sequence[str | int] = (),
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.class_weight = class_weight
+        self.numeric = numeric
+        self.categorical = categorical
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit on a table (N, D) and labels (N,). Rows with equal `groups` (N,) are held out together."""
+        table, by_name = rows.as_table(X), rows.has_names(X)
+        classes, labels, weights = weighted_targets(y, sample_weight, self.class_weight)
+        check_consistent_length(table, labels, groups)
+        names = list(table.columns) if by_name else [f"x{index}" for index in range(table.shape[1])]
+        frame, kept = rows.named(table, names), weights > 0
+        options = self._options(frame, isinstance(table, np.ndarray), getattr(y, "name", None))
+        groups = None if groups is None else np.asarray(groups)[kept]
+        learned = rows.learn_features(frame[kept], options, labels[kept], groups)
+        seed = self.random_state
+        seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))
+        selection = select_for_samples(learned.samples, weights[kept], seed)
+        self._run = as_run(selection, learned, [str(label) for label in classes], seed)
+        self._encoder, self._scale = Encoder(learned.preprocessing), selection.scale
+        self.classes_, self.n_features_in_ = classes, len(names)
+        self.candidates_, self.notes_ = pd.DataFrame(selection.table()), [*learned.notes, selection.account()]
+        vars(self).pop("feature_names_in_", None)
+        if by_name:
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The logits of the probabilities: (N,) for two classes, else (N, classes)."""
+        return self._logits(X).squeeze(1).numpy()
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(N, classes), calibrated on held-out rows."""
+        return class_scores(self._logits(X)).softmax(1).numpy()
+
+    def predict(self, X: Any) -> np.ndarray:
+        predictions = class_scores(self._logits(X)).argmax(1).numpy()
+        return np.asarray(self.classes_[predictions])
+
+    def certify(self, X: Any, **options: Any) -> FlaggedCertificate:
+        """As `Run.certify`: `prediction` (N,) indexes `classes_`, and `radius` is in standard deviations."""
+        table = self._table(X)
+        if isinstance(table, np.ndarray):
+            table = rows.named(table, self._encoder.preprocessing.columns)
+        return self._run.certify(table, **options)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a run folder for `hkr.load` and the commands. It holds none of the rows."""
+        check_is_fitted(self)
+        save_run(self._run, self.candidates_.to_dict("list"), Path(path).expanduser().absolute(), overwrite)
+
+    def _options(self, frame: pd.DataFrame, is_array: bool, label: object) -> FeatureOptions:
+        def names(columns: Sequence[str | int]) -> list[str]:
+            listed = [columns] if isinstance(columns, str) else columns
+            return [name if isinstance(name, str) else frame.columns[name] for name in listed]
+
+        # An array's columns have no names to judge them by, and a frame may declare its categories.
+        numeric = [*(frame.columns if is_array else ()), *names(self.numeric)]
+        categorical = [*frame.select_dtypes("category").columns.difference(numeric), *names(self.categorical)]
+        label = label if isinstance(label, str) else "label"
+        return FeatureOptions(
+            numeric=tuple(numeric), categorical=tuple(categorical), label=None if label in frame else label
+        )
+
+    def _table(self, X: Any) -> Any:
+        """Columns are matched by name where both tables have names, and else by position."""
+        check_is_fitted(self)
+        if rows.has_names(X) and hasattr(self, "feature_names_in_"):
+            return rows.as_table(X) if hasattr(X, "columns") else X
+        if (table := rows.as_table(X)).shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return (
+            table if isinstance(table, np.ndarray) else rows.named(table, self._encoder.preprocessing.columns)
+        )
+
+    def _logits(self, X: Any) -> torch.Tensor:
+        inputs = rows.network_inputs(self._table(X), self._encoder)
+        if len(inputs) >= SAMPLES_TO_STOP:
+            surveyed = Samples(inputs[:: 1 + len(inputs) // _ROWS_AT_ONCE]).compared_with(
+                self._run.preprocessing
+            )
+            if strayed := surveyed.findings.mostly_strayed():
+                message = f"Mostly outside the training range, as with another unit: {some(strayed)}."
+                warnings.warn(message, stacklevel=3)
+        with torch.no_grad():
+            batches = torch.from_numpy(inputs).split(_ROWS_AT_ONCE)
+            return self._scale * torch.cat([self._run.certifier.graph(batch.double()) for batch in batches])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
