@@ -44,6 +44,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         classes_: The labels, sorted.
         candidates_: A data frame of every candidate's held-out figures.
+        run_: The frozen model with its certifier and preprocessing, as a `Run` without a folder.
         notes_: Sentences on how the columns were read, and on what was chosen.
 
     Example:
@@ -77,7 +78,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))
         selection = select_for_samples(learned.samples, weights[kept], seed)
-        self._run = as_run(selection, learned, [str(label) for label in classes], seed)
+        self.run_ = as_run(selection, learned, [str(label) for label in classes], seed)
         self._encoder, self._scale = Encoder(learned.preprocessing), selection.scale
         self.classes_, self.n_features_in_ = classes, len(names)
         self.candidates_, self.notes_ = pd.DataFrame(selection.table()), [*learned.notes, selection.account()]
@@ -103,12 +104,12 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = self._table(X)
         if isinstance(table, np.ndarray):
             table = rows.named(table, self._encoder.preprocessing.columns)
-        return self._run.certify(table, **options)
+        return self.run_.certify(table, **options)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a run folder for `hkr.load` and the commands. It holds none of the rows."""
         check_is_fitted(self)
-        save_run(self._run, self.candidates_.to_dict("list"), Path(path).expanduser().absolute(), overwrite)
+        save_run(self.run_, self.candidates_.to_dict("list"), Path(path).expanduser().absolute(), overwrite)
 
     def _options(self, frame: pd.DataFrame, is_array: bool, label: object) -> FeatureOptions:
         def names(columns: Sequence[str | int]) -> list[str]:
@@ -141,14 +142,14 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         inputs = rows.network_inputs(self._table(X), self._encoder)
         if len(inputs) >= SAMPLES_TO_STOP:
             surveyed = Samples(inputs[:: 1 + len(inputs) // _ROWS_AT_ONCE]).compared_with(
-                self._run.preprocessing
+                self.run_.preprocessing
             )
             if strayed := surveyed.findings.mostly_strayed():
                 message = f"Mostly outside the training range, as with another unit: {some(strayed)}."
                 warnings.warn(message, stacklevel=3)
         with torch.no_grad():
             batches = torch.from_numpy(inputs).split(_ROWS_AT_ONCE)
-            return self._scale * torch.cat([self._run.certifier.graph(batch.double()) for batch in batches])
+            return self._scale * torch.cat([self.run_.certifier.graph(batch.double()) for batch in batches])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

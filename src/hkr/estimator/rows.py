@@ -32,7 +32,7 @@ def has_names(x: Any) -> bool:
     """Whether `x` is a data frame with text for column names, a dict or a list of dicts."""
     if hasattr(x, "columns"):
         return all(isinstance(name, str) for name in x.columns)
-    return isinstance(x[0] if isinstance(x, list) and x else x, Mapping)
+    return isinstance(x[0] if isinstance(x, list) and x else x, Mapping) and not sparse.issparse(x)
 
 
 def as_table(x: Any) -> pd.DataFrame | np.ndarray:

@@ -39,7 +39,7 @@ def export_model(
         >>> hkr.export_model(hkr.load("outputs/cases"), "cases.onnx", raw=True)
         >>> hkr.export_model(net, "net.pt2", input_shape=(3, 32, 32))
     """
-    format = choose_format(format, Path(path), raw)
+    format, model = choose_format(format, Path(path), raw), getattr(model, "run_", model)
     if isinstance(model, nn.Module):
         if input_shape is None or raw:
             raise InputError("A module has no preprocessing: export it with an input_shape, and without raw.")
