@@ -106,9 +106,9 @@ def idle_keys(config: TrainConfig, came_from: Mapping[Key, Origin], typed: Colle
 
 
 def sets_the_network(values: Mapping[str, Any], came_from: Mapping[Key, Origin]) -> bool:
-    """Whether the user set a key of the one network, even to its default, as one job of a sweep may."""
+    """Whether the user typed a key of the one network, even to its default, as one job of a sweep may."""
     return any(
-        origin.is_users and key[0] == "model" and key[1] not in TRAINING_SECTIONS["model"]
+        origin.layer is Layer.COMMAND_LINE and key[0] == "model" and key[1] not in TRAINING_SECTIONS["model"]
         for key, origin in came_from.items()
         if len(key) == 2 and values.get(key[0], {}).get(key[1]) not in ("auto", None)
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from hkr.data import Dataset
+from hkr.data import Dataset, Samples
 from hkr.fit.batches import Batches
 from hkr.fit.certified import CertifiedSamples, capped_by_class
 from hkr.fit.config import FitConfig
@@ -18,16 +18,11 @@ class Validation:
 
     def __init__(self, config: FitConfig, dataset: Dataset) -> None:
         settings = config.evaluation
-        limit = math.ceil(settings.validation_samples / len(dataset.classes))
-        self.samples = dataset.val.subset(capped_by_class(dataset.val.labels, limit))
+        self.samples = validation_samples(config, dataset)
         self.shape, self.keep_best = dataset.preprocessing.shape, config.model.keep_best
-        # A selected model has neither one margin nor epochs.
-        margin, epochs = (
-            (0, 1) if config.model.select is True else (config.model.margin, config.trainer.max_epochs)
-        )
-        self.radius = settings.radii[0] if settings.radii else float(margin)
+        self.radius = settings.radii[0] if settings.radii else float(config.model.margin)
         self.interval = config.trainer.check_val_every_n_epoch or (
-            settings.validations and math.ceil(int(epochs) / settings.validations)
+            settings.validations and math.ceil(int(config.trainer.max_epochs) / settings.validations)
         )
         self.batches = Batches(dataset, config)
         self.best: dict[str, Any] = {}
@@ -39,13 +34,7 @@ class Validation:
         """Add the validation figures to an epoch's row of the history."""
         recompute_means(network, self.batches.first_inputs(next(network.parameters()).device))
         certified = CertifiedSamples.of(network, self.shape, self.samples)
-        summary = certified.summary()
-        row.update(
-            val_accuracy=summary["accuracy"],
-            val_balanced_accuracy=summary["balanced_accuracy"],
-            val_radius=summary["balanced_radius"],
-            val_certified_accuracy=certified.balanced(certified.holds_at(self.radius)),
-        )
+        row.update(validation_figures(certified, self.radius))
         if self.keep_best and row[self.keep_best] >= self.best.get("value", -math.inf):
             self.best = {"value": row[self.keep_best], "weights": copy.deepcopy(network.state_dict())}
         return certified
@@ -53,3 +42,18 @@ class Validation:
     def restore_best(self, network: nn.Module) -> None:
         if self.best:
             network.load_state_dict(self.best["weights"])
+
+
+def validation_samples(config: FitConfig, dataset: Dataset) -> Samples:
+    limit = math.ceil(config.evaluation.validation_samples / len(dataset.classes))
+    return dataset.val.subset(capped_by_class(dataset.val.labels, limit))
+
+
+def validation_figures(certified: CertifiedSamples, radius: float) -> dict[str, float]:
+    summary = certified.summary()
+    return {
+        "val_accuracy": summary["accuracy"],
+        "val_balanced_accuracy": summary["balanced_accuracy"],
+        "val_radius": summary["balanced_radius"],
+        "val_certified_accuracy": certified.balanced(certified.holds_at(radius)),
+    }

@@ -7,8 +7,9 @@ from typing import Any
 
 from hkr.config.training import TrainConfig
 from hkr.data import Dataset
+from hkr.fit.certified import CertifiedSamples
 from hkr.fit.selecting import search_for
-from hkr.fit.validation import Validation
+from hkr.fit.validation import validation_figures, validation_samples
 from hkr.training.metrics import Tables, make_metrics
 
 
@@ -27,8 +28,10 @@ class Selecting:
         self.network = self.selection.network
         row: dict[str, float] = {"epoch": 1}
         # The search has not seen the validation split, so these figures can compare a sweep's jobs.
-        if (validation := Validation(self.config, self.dataset)).is_due(1, is_last=True):
-            certified = validation.validate(self.network, row)
+        if (settings := self.config.evaluation).validations:
+            samples = validation_samples(self.config, self.dataset)
+            certified = CertifiedSamples.of(self.network, self.dataset.preprocessing.shape, samples)
+            row |= validation_figures(certified, settings.radii[0] if settings.radii else 0)
             for metric in self.metrics:
                 row |= metric.on_validation_certified(certified)
         self.history = [row]

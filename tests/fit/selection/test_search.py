@@ -18,7 +18,7 @@ def test_a_linear_rule_gets_about_its_true_radii():
     x, new = rows(200, 0), rows(500, 1)
     certificate = hkr.certify(selected(x, (x[:, 0] > 0).long()).network, new)
     assert (certificate.prediction == (new[:, 0] > 0)).float().mean() > 0.95
-    assert certificate.radius.mean() == pytest.approx(new[:, 0].abs().mean(), rel=0.1)
+    assert certificate.radius.mean().item() == pytest.approx(new[:, 0].abs().mean().item(), rel=0.1)
 
 
 def test_a_band_among_noise_columns_is_found_whatever_the_unit():
