@@ -104,3 +104,13 @@ def test_a_saved_model_is_a_run_for_the_commands(model, table, tmp_path, capsys)
     assert "input=PATH" in capsys.readouterr().err
     with pytest.raises(InputError, match="overwrite"):
         model.save(run)
+
+
+def test_its_tolerance_gives_verdicts_also_once_saved(table, tmp_path):
+    model = hkr.HKRClassifier(tolerance={"income": "5%"}, random_state=0).fit(*table)
+    model.save(tmp_path / "run")
+    verdicts = model.certify(table[0]).verdict
+    assert {"proved", "broken"} <= set(verdicts)
+    assert (hkr.load(tmp_path / "run").certify(table[0]).verdict == verdicts).all()
+    with pytest.raises(InputError, match="salary"):
+        hkr.HKRClassifier(tolerance={"salary": 1}).fit(*table)

@@ -22,9 +22,12 @@ from hkr.errors import InputError
 from hkr.estimator import rows
 from hkr.estimator.saving import as_run, save_run
 from hkr.estimator.targets import weighted_targets
+from hkr.fit.config import FitConfig
 from hkr.fit.selecting import select_for_samples
 from hkr.fit.selection.calibration import class_scores
 from hkr.runs.certifying import FlaggedCertificate
+from hkr.schema import parse
+from hkr.tolerances.tolerance import Tolerance
 
 _ROWS_AT_ONCE = 1024
 
@@ -36,6 +39,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     as `hkr train data=table` does.
 
     Args:
+        tolerance: How far each cell may be off, as in {"age": 2, "income": "5%"}, for verdicts.
         class_weight: "balanced", or a weight for each class. The probabilities follow the weights.
         numeric: Columns to read as numbers even if they look like identifiers, by name or position.
         categorical: Columns to read as categories, whatever they hold.
@@ -55,11 +59,13 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        tolerance: Any = None,
         class_weight: Mapping[Any, float] | str | None = None,
         numeric: Sequence[str | int] = (),
         categorical: Sequence[str | int] = (),
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
+        self.tolerance = tolerance
         self.class_weight = class_weight
         self.numeric = numeric
         self.categorical = categorical
@@ -75,10 +81,10 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = self._options(frame, isinstance(table, np.ndarray), getattr(y, "name", None))
         groups = None if groups is None else np.asarray(groups)[kept]
         learned = rows.learn_features(frame[kept], options, labels[kept], groups)
-        seed = self.random_state
-        seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))
-        selection = select_for_samples(learned.samples, weights[kept], seed)
-        self.run_ = as_run(selection, learned, [str(label) for label in classes], seed)
+        config = self._config()
+        Tolerance.of(config.tolerance, learned.preprocessing)  # refuses an unknown column before the search
+        selection = select_for_samples(learned.samples, weights[kept], config)
+        self.run_ = as_run(selection, learned, [str(label) for label in classes], config)
         self._encoder, self._scale = Encoder(learned.preprocessing), selection.scale
         self.classes_, self.n_features_in_ = classes, len(names)
         self.candidates_, self.notes_ = pd.DataFrame(selection.table()), [*learned.notes, selection.account()]
@@ -99,17 +105,22 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         predictions = class_scores(self._logits(X)).argmax(1).numpy()
         return np.asarray(self.classes_[predictions])
 
-    def certify(self, X: Any, **options: Any) -> FlaggedCertificate:
+    def certify(self, X: Any, tolerance: Any = None, **options: Any) -> FlaggedCertificate:
         """As `Run.certify`: `prediction` (N,) indexes `classes_`, and `radius` is in standard deviations."""
         table = self._table(X)
         if isinstance(table, np.ndarray):
             table = rows.named(table, self._encoder.preprocessing.columns)
-        return self.run_.certify(table, **options)
+        return self.run_.certify(table, tolerance, **options)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a run folder for `hkr.load` and the commands. It holds none of the rows."""
         check_is_fitted(self)
         save_run(self.run_, self.candidates_.to_dict("list"), Path(path).expanduser().absolute(), overwrite)
+
+    def _config(self) -> FitConfig:
+        seed = self.random_state
+        seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))
+        return parse(FitConfig, {"seed": seed, "tolerance": self.tolerance, "model": {"select": True}})
 
     def _options(self, frame: pd.DataFrame, is_array: bool, label: object) -> FeatureOptions:
         def names(columns: Sequence[str | int]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from hkr.certificates import Certifier
 from hkr.estimator.rows import Learned
+from hkr.fit.config import FitConfig
 from hkr.fit.selection import Selection
 from hkr.graph import freeze
 from hkr.runs import folder as run_folder
@@ -17,7 +18,7 @@ from hkr.runs.stored_config import CONFIG_VERSION
 _COMPARED_ROWS = 256
 
 
-def as_run(selection: Selection, learned: Learned, classes: Sequence[str], seed: int) -> Run:
+def as_run(selection: Selection, learned: Learned, classes: Sequence[str], config: FitConfig) -> Run:
     """It has no folder and no data. There is no test split, so its metrics hold no accuracy."""
     features = learned.preprocessing
     model = freeze(selection.network, features.shape, samples=learned.samples.inputs(slice(_COMPARED_ROWS)))
@@ -31,8 +32,8 @@ def as_run(selection: Selection, learned: Learned, classes: Sequence[str], seed:
         "notes": learned.notes,
         "selection": selection.account(),
     }
-    config = {"config_version": CONFIG_VERSION, "seed": seed, "model": {"select": True}}
-    return Run(Path(), list(classes), model, certifier, features, metrics, config)
+    stored = {"config_version": CONFIG_VERSION, **config.model_dump(mode="json", exclude_defaults=True)}
+    return Run(Path(), list(classes), model, certifier, features, metrics, stored)
 
 
 def save_run(run: Run, candidates: Mapping[str, Any], folder: Path, overwrite: bool) -> None:

@@ -52,13 +52,13 @@ def _asked_for(config: FitConfig) -> Iterator[str]:
 def _search_vectors(dataset: Dataset, config: FitConfig) -> "Selection":
     labels = np.asarray(dataset.train.labels)
     weights = 1 / np.bincount(labels)[labels] if config.model.balance else np.ones(len(labels))
-    return select_for_samples(dataset.train, weights, config.seed)
+    return select_for_samples(dataset.train, weights, config)
 
 
-def select_for_samples(samples: Samples, weights: np.ndarray, seed: int) -> "Selection":
+def select_for_samples(samples: Samples, weights: np.ndarray, config: FitConfig) -> "Selection":
     """`select` on labelled vectors, with folds that respect their groups and times."""
     from hkr.fit.selection import Problem, make_folds, select  # it imports scikit-learn
 
-    labels = np.asarray(samples.labels)
+    labels, seed = np.asarray(samples.labels), config.seed
     folds = make_folds(labels, groups=samples.groups, times=samples.times, seed=seed)
     return select(Problem(samples.inputs(), torch.from_numpy(labels), torch.from_numpy(weights)), folds, seed)
