@@ -5,9 +5,10 @@ defaults:
 run: ???  # the run folder
 # attack.eps: a radius or a list, such as [0.5,1,2]; by default six that suit the run
 # attack.steps: of the attack, for each radius
-# attack.clip: whether DeepFool (false) and PGD (true) keep examples in the pixel range
+# attack.clip: false lets examples leave the pixel range and a table's valid rows; DeepFool's null, the pixel range alone
 # attack.window: the Wasserstein attacks move mass within a square of this odd size; by default it grows with eps
 input: null  # anything that hkr certify reads; null is the run's test split
+tolerance: null  # changes stay within it, such as '{age:2,income:5%,region:any}'; null is the run's own, none is none
 samples: null  # all, or how many to draw; null is all of input, or 1,000 of the test split
 batch_size: null  # null fits it to the size of a sample
 seed: 0  # draws the samples

@@ -1,5 +1,6 @@
 run: ???  # the run folder, or several as [A,B] to compare them on one colour scale
 input: null  # anything that hkr certify reads; null is the run's test split
+tolerance: null  # changes stay within it, such as '{age:2,income:5%,region:any}'; null is the run's own, none is none
 samples: null  # all, or how many to draw; null is all of input, or 8 of the test split
 c: null  # in the counterfactual x - c f(x) grad f(x); null picks one for each sample
 batch_size: null  # null fits it to the size of a sample

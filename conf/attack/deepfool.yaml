@@ -1,4 +1,4 @@
 name: deepfool
 eps: null  # the L2 radii at which to report accuracy; null picks six to suit the run
 steps: 50  # the most for one sample
-clip: false  # true keeps examples in the pixel range, which lengthens them
+clip: null  # true keeps examples in the pixel range, which lengthens them

@@ -66,7 +66,8 @@ def test_attack_draws_from_the_whole_input_whatever_the_batch_size(table_run, ta
         "attack.eps=0.8",
     ]
     assert main([*command, f"out={tmp_path}", "batch_size=4"]) == 0
-    assert names(tmp_path) == {"summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png"}
+    results = {"summary.json", "samples.csv", "counterexamples.csv", "examples.npy"}
+    assert names(tmp_path) == {*results, "accuracy.png", "examples.png"}
     first = read_columns(tmp_path / "samples.csv")
     rows, labels = list(map(int, first["id"])), pd.read_csv(table)["y"]
     assert len(rows) == 11 and rows == sorted(set(rows)) and rows[-1] > len(labels) / 2

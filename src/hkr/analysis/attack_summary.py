@@ -8,6 +8,8 @@ import numpy as np
 from hkr import accuracy
 from hkr.attacks.catalogue import Attack, measures_exactly
 from hkr.space import InputSpace
+from hkr.tolerances.judge import Judge
+from hkr.tolerances.tolerance import Tolerance
 
 if TYPE_CHECKING:
     from hkr.runs import Run
@@ -21,6 +23,7 @@ class SampleRecords(NamedTuple):
     distance: np.ndarray
     is_outlier: np.ndarray
     is_unlabelled: np.ndarray
+    verdict: np.ndarray
 
     @property
     def is_right(self) -> np.ndarray:
@@ -37,10 +40,13 @@ class SampleRecords(NamedTuple):
         return accuracy.withstands(self.outcome, self.distance, eps, self.radius)
 
 
-def summarise(run: "Run", attack: Attack, records: SampleRecords) -> dict[str, Any]:
+def summarise(
+    run: "Run", attack: Attack, records: SampleRecords, within: Judge | Tolerance | None = None
+) -> dict[str, Any]:
     """Accuracies count every sample. Means are over the fooled ones, without the outliers."""
     space, covered = attack.searched(InputSpace.after(run.preprocessing)), not np.isnan(records.radius).all()
     radius, distance = records.radius[records.enters_means], records.distance[records.enters_means]
+    is_proved = records.is_right & (records.verdict == "proved")
     outcomes = ("fooled", "failed", "no answer", "misclassified", "unreadable")
     curve = [
         {
@@ -57,7 +63,10 @@ def summarise(run: "Run", attack: Attack, records: SampleRecords) -> dict[str, A
         "units": space.units,
         "certificate": run.certifier.norm,
         "certified": covered,
-        "clipped": space.is_bounded,
+        "clipped": space.is_bounded or within is not None,
+        "valid_rows": within is not None and run.preprocessing.kind == "table",
+        "tolerance": str(within.tolerance) if isinstance(within, Judge) else None,
+        "right_and_proved": float(is_proved.mean()) if isinstance(within, Judge) else None,
         "exact_distances": measures_exactly(attack, run.preprocessing.shape),
         "samples": len(records.outcome),
         "unlabelled": int(records.is_unlabelled.sum()),

@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from hkr.analysis.flips import find_flips, numbers_alone
 from hkr.analysis.output import Gallery, cells, growing_array
-from hkr.analysis.table_rows import flip_rows
 from hkr.analysis.violations import certified_radius, refuse_violations
 from hkr.attacks.counterfactual import counterfactuals
 from hkr.attacks.deepfool import deepfool_attack
 from hkr.attacks.nearest import nearest_flip, pull_back
 from hkr.attacks.target import Target, prepare
-from hkr.attacks.verdict import judge
-from hkr.data import Preprocessing, Samples
-from hkr.data.tables.preprocessing import FeatureChange, TablePreprocessing
+from hkr.attacks.verdict import judge as judge_attack
+from hkr.data import Samples
+from hkr.data.tables.preprocessing import FeatureChange
 from hkr.errors import InputError
 from hkr.files import csv_rows
 from hkr.space import InputSpace
+from hkr.tolerances.judge import Judge
+from hkr.tolerances.tolerance import Tolerance
 
 if TYPE_CHECKING:
     from hkr.runs import Run
@@ -57,6 +59,7 @@ class Explanation:
     c: float
     counterfactual_prediction: str
     flags: str
+    verdict: str | None  # within the tolerance, if there is one
     changes: Sequence[FeatureChange]  # of a table row or a vector, in the user's units
     source: Tensor
     flipped: Tensor
@@ -64,17 +67,12 @@ class Explanation:
     gradient: Tensor
 
 
-def named_features(preprocessing: Preprocessing) -> TablePreprocessing | None:
-    """A table's features; a vector's, named by position; or None for images and signals."""
-    if preprocessing.kind == "table":
-        return preprocessing
-    if preprocessing.kind == "image" or len(preprocessing.shape) > 1:
-        return None
-    return preprocessing.as_table([f"x[{i}]" for i in range(preprocessing.shape[0])])
-
-
-def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanation]:
+def explain(
+    run: "Run", batch: Samples, c: float | None = None, judge: Judge | None = None
+) -> list[Explanation]:
     """Explain what the model predicts for each sample, right or wrong. Unreadable samples are left out.
+
+    Changes keep to a table's ranges and whole numbers, and to the tolerance of a `judge` from `run.judge`.
 
     Example:
         for change in explain(run, run.dataset().test.subset(slice(1)))[0].changes:
@@ -86,11 +84,20 @@ def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanat
     model, x, space = prepare(run.model, batch.inputs(), InputSpace.after(run.preprocessing))
     certificate = run.certifier(x)
     predicted = certificate.prediction
-    flipped, changes = _nearest_flips(model, x, predicted, space, run.preprocessing)
-    result = judge(model, x, predicted, flipped)
+    flips = None
+    if judge or x.ndim == 2:
+        tolerance = judge.tolerance if judge else Tolerance.unlimited(run.preprocessing)
+        flips = find_flips(model, batch, predicted, judge or tolerance)
+        limits = numbers_alone(flips.region, tolerance, x)
+        counter = counterfactuals(model, x, c, InputSpace(limits.lower, limits.upper))
+        flipped, counterfactual, changes = flips.inputs, limits.nearest(counter.examples), flips.changes()
+    else:
+        counter, flipped = counterfactuals(model, x, c, space), _nearest_flips(model, x, predicted, space)
+        counterfactual, changes = counter.examples, [[] for _ in x]
+    result = judge_attack(model, x, predicted, flipped)
     refuse_violations(batch.ids, certificate.radius, certificate.norm, x, result)
     radius, found = cells(certified_radius(certificate, "l2", x[0].numel())), cells(result.distance)
-    after, counter = run.certifier(flipped).prediction, counterfactuals(model, x, c, space)
+    after, countered = (run.certifier(points).prediction for points in (flipped, counterfactual))
     return [
         Explanation(
             id=batch.ids[i],
@@ -100,29 +107,23 @@ def explain(run: "Run", batch: Samples, c: float | None = None) -> list[Explanat
             distance=found[i],
             flipped_prediction=None if found[i] is None else run.classes[after[i]],
             c=float(counter.c[i]),
-            counterfactual_prediction=run.classes[counter.prediction[i]],
+            counterfactual_prediction=run.classes[countered[i]],
             flags=batch.flags[i],
+            verdict=str(flips.verdict[i]) if flips and flips.verdict is not None else None,
             changes=changes[i],
             source=x[i],
             flipped=x[i] if found[i] is None else flipped[i],
-            counterfactual=counter.examples[i],
+            counterfactual=counterfactual[i],
             gradient=counter.gradient[i],
         )
         for i in range(len(x))
     ]
 
 
-def _nearest_flips(
-    model: Target, x: Tensor, predicted: Tensor, space: InputSpace, preprocessing: Preprocessing
-) -> tuple[Tensor, list[list[FeatureChange]]]:
-    if table := named_features(preprocessing):
-        # Only in a table does minus zero mark an empty cell.
-        return flip_rows(model, x if table is preprocessing else x + 0.0, predicted, table)
+def _nearest_flips(model: Target, x: Tensor, predicted: Tensor, space: InputSpace) -> Tensor:
     if space.is_bounded:
-        flipped = pull_back(model, x, predicted, deepfool_attack(model, x, predicted, space))
-    else:
-        flipped = nearest_flip(model, x, predicted, torch.ones_like(x, dtype=torch.bool))
-    return flipped, [[] for _ in x]
+        return pull_back(model, x, predicted, deepfool_attack(model, x, predicted, space))
+    return nearest_flip(model, x, predicted, torch.ones_like(x, dtype=torch.bool))
 
 
 def check_comparable(runs: Sequence["Run"]) -> None:
@@ -132,28 +133,33 @@ def check_comparable(runs: Sequence["Run"]) -> None:
 
 
 def write_explanations(
-    runs: Sequence["Run"], batches: Iterable[Samples], folder: Path, c: float | None = None
+    runs: Sequence["Run"],
+    batches: Iterable[Samples],
+    folder: Path,
+    c: float | None = None,
+    judges: Sequence[Judge | None] = (),
 ) -> list[list[Explanation]]:
     """Stream every explanation into `folder`, and return a few for each run, of the same samples.
 
     It writes explanations.csv, an .npy file for each of `ARRAYS` in the same order, and for tables and
-    vectors changes.csv. The runs must have passed `check_comparable`.
+    vectors changes.csv. The runs must have passed `check_comparable`. `judges` has one entry a run, or none.
     """
-    preprocessing = runs[0].preprocessing
+    preprocessing, judges = runs[0].preprocessing, judges or [None] * len(runs)
+    fields = (*_FIELDS, "verdict") if any(judges) else _FIELDS
     blank = torch.full(preprocessing.shape, torch.nan)
     gallery: Gallery[list[Explanation]] = Gallery()
     with ExitStack() as files:
-        write_rows = files.enter_context(csv_rows(folder / "explanations.csv", ("run", *_FIELDS)))
+        write_rows = files.enter_context(csv_rows(folder / "explanations.csv", ("run", *fields)))
         appends = [
             files.enter_context(growing_array(folder / f"{a}.npy", preprocessing.shape)) for a in ARRAYS
         ]
-        if named_features(preprocessing):
+        if len(preprocessing.shape) == 1:
             write_changes = files.enter_context(csv_rows(folder / "changes.csv", _CHANGE_COLUMNS))
         for batch in batches:
-            by_run = [explain(run, batch, c) for run in runs]
+            by_run = [explain(run, batch, c, judge) for run, judge in zip(runs, judges, strict=True)]
             for run, explanations in zip(runs, by_run, strict=True):
                 in_order = _with_gaps(batch, explanations)
-                write_rows(_row(run.path, batch, i, e) for i, e in enumerate(in_order))
+                write_rows((run.path, *_row(fields, batch, i, e)) for i, e in enumerate(in_order))
                 for name, append in zip(ARRAYS, appends, strict=True):
                     append(torch.stack([getattr(e, name, blank) for e in in_order]))
                 if any(e.changes for e in explanations):
@@ -172,9 +178,9 @@ def _with_gaps(batch: Samples, explanations: Iterable[Explanation]) -> list[Expl
     return [None if is_unreadable else next(remaining) for is_unreadable in batch.unreadable]
 
 
-def _row(run: Path, batch: Samples, index: int, explanation: Explanation | None) -> tuple[Any, ...]:
+def _row(fields: Sequence[str], batch: Samples, index: int, explanation: Explanation | None) -> list[Any]:
     known = {"id": batch.ids[index], "flags": batch.flags[index]}
-    return run, *(getattr(explanation, name, known.get(name)) for name in _FIELDS)
+    return [getattr(explanation, name, known.get(name)) for name in fields]
 
 
 def _change_rows(run: Path, explanations: Iterable[Explanation]) -> Iterator[tuple[Any, ...]]:

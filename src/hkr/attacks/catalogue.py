@@ -15,7 +15,7 @@ from hkr.accuracy import withstands
 from hkr.attacks.counterfactual import evidence
 from hkr.attacks.scores import Classifier, as_logits, checked_labels
 from hkr.attacks.target import prepare
-from hkr.attacks.verdict import AttackResult, Distance, fooling_distance, l2, linf
+from hkr.attacks.verdict import DISTANCES, AttackResult, Distance, fooling_distance
 from hkr.errors import InputError
 from hkr.schema import OddSize, Record
 from hkr.space import Bounds, InputSpace, Norm
@@ -39,7 +39,8 @@ class Attack(Record):
     Args:
         eps: one radius or several. None leaves them to `with_eps`.
         steps: for each radius. None leaves them to the attack.
-        clip: whether DeepFool and PGD keep to the bounds. The Wasserstein attacks always do.
+        clip: whether DeepFool and PGD keep to the bounds. The Wasserstein attacks always do. None
+            is False, but lets `hkr attack` keep to a table's valid rows and to a tolerance.
         window: the odd size of the square within which mass moves. None lets it grow with the radius.
 
     Example:
@@ -49,7 +50,7 @@ class Attack(Record):
     name: Literal["deepfool", "pgd_l2", "pgd_linf", "wasserstein", "sinkhorn"]
     eps: Annotated[list[pydantic.NonNegativeFloat], pydantic.Field(min_length=1)] | None = None
     steps: pydantic.PositiveInt | None = None
-    clip: bool = True
+    clip: bool | None = True
     window: OddSize | None = None
 
     @pydantic.field_validator("eps", mode="before")
@@ -163,7 +164,7 @@ def _attack_once(
 
 def _distance(attack: Attack, x: Tensor, eps: float, space: InputSpace) -> Distance:
     if attack.norm != "wasserstein":
-        return l2 if attack.norm == "l2" else linf
+        return DISTANCES[attack.norm]
     if measures_exactly(attack, x.shape):
         return partial(transport.image_distance, bounds=space)
     return lambda source, _: torch.full((len(source),), eps, dtype=torch.float64)

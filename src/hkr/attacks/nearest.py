@@ -1,5 +1,7 @@
 """Bring a point that fools the model closer to its source."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -9,26 +11,35 @@ from hkr.attacks.scores import Classifier, as_logits, margins, per_sample
 from hkr.attacks.target import prepare, untouched
 from hkr.attacks.verdict import fooling_distance
 
-_CLEARANCE = 1e-3  # Points stay this share of the clean margin past the boundary.
+CLEARANCE = 1e-3  # Points stay this share of the clean margin past the boundary.
 _BISECTIONS = 10
 _RESTARTS = 4
 
 
-def pull_back(model: Classifier, x: Tensor, labels: Tensor, attacked: Tensor) -> Tensor:
+def pull_back(
+    model: Classifier,
+    x: Tensor,
+    labels: Tensor,
+    attacked: Tensor,
+    allowed: Callable[[Tensor], Tensor] | None = None,
+) -> Tensor:
     """Bisect the segment from each sample to its attacked version for an earlier crossing of the boundary.
 
     Balls and pixel ranges are convex, so the result obeys whatever limits both ends obey. `x` and
-    `attacked` have the shape (N, ...), like the result, and `labels` holds N class indices.
+    `attacked` have the shape (N, ...), like the result, and `labels` holds N class indices. Under other
+    limits, `allowed` maps a point of the segment to the nearest that obeys them.
     """
     model, x, _ = prepare(model, x)
     with untouched(model), torch.no_grad():
-        wanted = -_CLEARANCE * margins(as_logits(model(x)), labels)
-        near, far = x, attacked
+        wanted = -CLEARANCE * margins(as_logits(model(x)), labels)
+        near, far, best = x, attacked, attacked
         for _ in range(_BISECTIONS):
             middle = (near + far) / 2
-            crossed = per_sample(margins(as_logits(model(middle)), labels) < wanted, x)
+            point = allowed(middle) if allowed else middle
+            crossed = per_sample(margins(as_logits(model(point)), labels) < wanted, x)
+            best = point.where(crossed, best)
             near, far = near.where(crossed, middle), middle.where(crossed, far)
-    return far
+    return best
 
 
 def nearest_flip(model: Classifier, x: Tensor, labels: Tensor, free: Tensor) -> Tensor:

@@ -23,6 +23,9 @@ def linf(x: Tensor, z: Tensor) -> Tensor:
     return (z.double() - x).flatten(1).abs().amax(dim=1)
 
 
+DISTANCES: dict[str, Distance] = {"l2": l2, "linf": linf}
+
+
 @dataclass(frozen=True)
 class AttackResult:
     """What an attack achieved on each sample.

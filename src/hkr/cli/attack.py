@@ -3,7 +3,7 @@
 hkr attack run=outputs/my-run attack=pgd_l2 attack.eps=[1,2,4] samples=500
 """
 
-from hkr.analysis.attack import attack_run
+from hkr.analysis.attack import TABLE, attack_run
 from hkr.attacks.catalogue import Attack
 from hkr.cli.selection import Selection
 from hkr.reports.attack import attack_text, draw_attack
@@ -13,7 +13,7 @@ from hkr.schema import UserPath
 from hkr.space import InputSpace
 
 DEFAULT_SAMPLES = 1000
-RESULTS = ("summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png", LEGEND_FILE)
+RESULTS = ("summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png", TABLE, LEGEND_FILE)
 
 
 class Config(Selection):
@@ -24,9 +24,10 @@ class Config(Selection):
 def run(config: Config) -> None:
     trained = load(config.run)
     config.attack.check_fits(trained.preprocessing.shape, InputSpace.after(trained.preprocessing))
+    trained.tolerance(config.tolerance)  # a refusal comes before the reading
     out = config.folder("attack", RESULTS, [trained])
     batches = config.batches(trained, DEFAULT_SAMPLES)
     with out.draft() as folder, legend_file(folder):
-        findings = attack_run(trained, batches, config.attack, folder)
+        findings = attack_run(trained, batches, config.attack, folder, config.tolerance)
         draw_attack(folder, findings, trained.preprocessing.bounds)
     print(attack_text(findings.summary), f"Wrote {out.path}", sep="\n")

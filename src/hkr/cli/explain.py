@@ -35,10 +35,12 @@ class Config(Selection):
 def run(config: Config) -> None:
     runs = list(map(load, config.run))
     check_comparable(runs)
+    judges = [trained.judge(config.tolerance) for trained in runs]
     out = config.folder("explain", RESULTS, runs)
     names = [trained.path.name for trained in runs]
     batches = config.batches(runs[0], SHOWN)
     with out.draft() as folder, legend_file(folder):
-        shown = list(zip(names, write_explanations(runs, batches, folder, config.c), strict=True))
+        shown = list(zip(names, write_explanations(runs, batches, folder, config.c, judges), strict=True))
         draw_explanations(folder, shown, runs[0].preprocessing.bounds)
-    print(explanations_text(shown, runs[0].preprocessing.units), f"Wrote {out.path}", sep="\n\n")
+    boxes = dict.fromkeys(f"Changes stay within the tolerance: {j.tolerance}." for j in judges if j)
+    print(explanations_text(shown, runs[0].preprocessing.units), *boxes, f"Wrote {out.path}", sep="\n\n")

@@ -14,6 +14,7 @@ from hkr.data.reading import Reading
 from hkr.runs import Run
 from hkr.runs.folder import data_paths
 from hkr.schema import UserPath
+from hkr.tolerances.setting import Setting
 
 _MOST_SAMPLES_AT_ONCE = 250
 _VALUES_AT_ONCE = 1 << 20
@@ -21,6 +22,7 @@ _VALUES_AT_ONCE = 1 << 20
 
 class Selection(ReadOptions):
     input: UserPath | None
+    tolerance: Setting
     samples: PositiveInt | Literal["all"] | None
     batch_size: PositiveInt | None
     seed: NonNegativeInt

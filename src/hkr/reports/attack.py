@@ -30,6 +30,8 @@ def attack_text(summary: Mapping[str, Any]) -> str:
         for point in summary["curve"]
     ]
     clipping = "stay in the pixel range" if summary["clipped"] else "are not clipped"
+    if summary["valid_rows"] or summary["tolerance"]:
+        clipping = "are valid rows" if summary["valid_rows"] else "stay within the tolerance"
     lines = [
         f"{summary['attack']['name']} on {counted(summary['samples'], 'sample')}.",
         f"{norm} distances in {summary['units']}; examples {clipping}.",
@@ -39,6 +41,12 @@ def attack_text(summary: Mapping[str, Any]) -> str:
         f"{summary['fooled']:,} fooled, {summary['failed']:,} not fooled, "
         f"{summary['misclassified']:,} misclassified before the attack.",
     ]
+    if summary["tolerance"]:
+        lines += [
+            f"Tolerance: {summary['tolerance']}.",
+            f"Within it, {percent(summary['failed'] / summary['samples'])} are right and were not fooled, "
+            f"and {percent(summary['right_and_proved'])} right and proved.",
+        ]
     if summary["no_answer"]:
         lines.append(
             f"No answer for {counted(summary['no_answer'], 'sample')}, on which the attack could not work. "

@@ -28,7 +28,7 @@ def explanations_text(shown: Shown, units: str) -> str:
             [
                 label(e.id),
                 label(e.prediction),
-                label(e.flipped_prediction or "no flip found"),
+                label(e.flipped_prediction or _no_flip(e)),
                 NOT_CERTIFIED if e.radius is None else round_down(e.radius),
                 number(e.distance),
                 printable(e.flags, _FLAGS_SHOWN),
@@ -78,8 +78,12 @@ def _cell(value: float | str | None) -> str:
     return MISSING if value is None else label(value) if isinstance(value, str) else f"{value:.15g}"
 
 
+def _no_flip(e: "Explanation") -> str:
+    return "none: proved stable" if e.verdict == "proved" else "no flip found"
+
+
 def _heading(e: "Explanation") -> str:
-    outcome = ", no flip found" if e.flipped_prediction is None else f" → {label(e.flipped_prediction)}"
+    outcome = f", {_no_flip(e)}" if e.flipped_prediction is None else f" → {label(e.flipped_prediction)}"
     return f"{label(e.id)}: {label(e.prediction)}{outcome}"
 
 

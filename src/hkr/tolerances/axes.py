@@ -39,7 +39,7 @@ class Axes:
         table = preprocessing if isinstance(preprocessing, TablePreprocessing) else None
         if isinstance(preprocessing, ArrayPreprocessing):
             if len(shape) == 1:
-                table = preprocessing.as_table([f"feature {index}" for index in range(size)])
+                table = preprocessing.as_table([f"x[{index}]" for index in range(size)])
             elif preprocessing.scale:
                 mean, scale = np.repeat([preprocessing.mean, preprocessing.scale], size // shape[0], axis=1)
         for index, feature in enumerate(table.numeric if table else ()):
@@ -84,11 +84,16 @@ class Axes:
             values[:, :count][~self.table.observed(inputs)] = np.nan
         return values, doubt
 
-    def rounded(self, values: np.ndarray, digits: int | np.ndarray) -> np.ndarray:
-        """To this many decimal places after the first digit of each input's scale, but to 1 at most."""
-        power = 10.0 ** np.clip(digits - np.floor(np.log10(self.scale)), 0, 290)
+    def last_digit(self, digits: int) -> np.ndarray:
+        """The power of ten that comes this many digits after the first of each input's scale."""
+        return 10.0 ** (np.floor(np.log10(self.scale)) - digits)
+
+    def rounded(self, values: np.ndarray, digits: int) -> np.ndarray:
+        """To the `last_digit`. Only whole powers of ten are exact, and give the float of a short decimal."""
+        step = self.last_digit(digits)
         with np.errstate(over="ignore"):
-            return np.rint(values * power) / power + 0.0
+            steps = np.rint(values / step) + 0.0
+            return np.where(step < 1, steps / np.rint(1 / np.minimum(step, 1)), steps * step)
 
     def _shortest(self, values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """The values with the fewest digits that give these inputs, which is how they were likely written."""

@@ -64,7 +64,8 @@ class Judge:
         starts = range(0, max(1, len(samples)), step)
         return Decisions.joined([self._decide(samples.subset(slice(s, s + step))) for s in starts])
 
-    def _decide(self, samples: Samples) -> Decisions:
+    def search(self, samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For one batch: `verdict`, each sample's values (N, inputs) or its counterexample's, and `rival`."""
         axes, shape = self.tolerance.axes, (-1, *self._certifier.input_shape)
         box, region = box_of(samples, self.tolerance), Region.of(samples, self.tolerance)
         prediction = self._certifier(samples.inputs()).prediction.numpy()
@@ -77,9 +78,7 @@ class Judge:
             values[rows.numpy()] = nearest = region[rows.numpy()].nearest(points.flatten(1).numpy())
             return torch.from_numpy(flips(rows.numpy(), nearest))
 
-        limits = axes.inputs(region.low), axes.inputs(region.high), region.whole / axes.scale
-        low, high, step = (torch.from_numpy(limit).view(shape) for limit in limits)
-        allowed = Allowed(low, high, step, torch.from_numpy(-axes.mean / axes.scale).view(shape), confirm)
+        allowed = Allowed(*region.on_inputs(), torch.from_numpy(-axes.mean / axes.scale).view(shape), confirm)
         found = self.verifier(box.lower, box.upper, classes=prediction, groups=box.groups, allowed=allowed)
 
         rows = np.flatnonzero((found.verdict == BROKEN) & ~samples.unreadable)
@@ -87,10 +86,14 @@ class Judge:
         rival = np.full(len(samples), -1)
         if len(rows):
             rival[rows] = self._replayed(values[rows], region[rows], samples.subset(rows), prediction[rows])
-        is_broken = rival >= 0
         verdict = np.where((found.verdict == PROVED) & box.is_complete, PROVED, UNDECIDED)
-        verdict[is_broken] = BROKEN
-        is_changed, moves = region.changed(values) & is_broken[:, None], self.tolerance.moves
+        verdict[rival >= 0] = BROKEN
+        return verdict, np.where(rival[:, None] >= 0, values, region.own), rival
+
+    def _decide(self, samples: Samples) -> Decisions:
+        verdict, values, rival = self.search(samples)
+        axes, region, is_broken = self.tolerance.axes, Region.of(samples, self.tolerance), rival >= 0
+        is_changed, moves = region.changed(values), self.tolerance.moves
         return Decisions(
             verdict,
             written(values[is_broken], region[is_broken], samples.subset(is_broken), self._classes),

@@ -4,10 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from hkr.data.samples import Samples
 from hkr.tolerances.axes import Axes
 from hkr.tolerances.tolerance import Tolerance
+
+DIGITS = 2, 3, 4, 5, 7
+"""For `Region.rounded`, from the easiest to read to all that float32 holds."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +59,20 @@ class Region:
         values = np.where(self.whole, np.rint(values), values).clip(self.low, self.high) + 0.0
         return np.where(inputs == self.axes.inputs(self.own), self.own, values)
 
+    def on_inputs(self) -> tuple[Tensor, Tensor, Tensor]:
+        """`low`, `high` and the step of a whole number, or 0, as batches in the network's units."""
+        limits = self.axes.inputs(self.low), self.axes.inputs(self.high), self.whole / self.axes.scale
+        low, high, step = (torch.from_numpy(x).view(-1, *self.axes.preprocessing.shape) for x in limits)
+        return low, high, step
+
     def rounded(self, values: np.ndarray, digits: int) -> np.ndarray:
-        """With about this many digits in each change. Where the nearest such number is outside, the next."""
-        is_changed = self.changed(values)
-        with np.errstate(divide="ignore"):
-            sizes = np.where(is_changed, np.abs(values - self.own), self.axes.scale)
-            power = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(sizes)), 0, 22)
-        steps = np.rint(values * power)
-        steps += (steps / power < self.low).astype(float) - (steps / power > self.high)
-        short = steps / power + 0.0
-        return np.where(is_changed & (short >= self.low) & (short <= self.high), short, values)
+        """As `Axes.rounded`, but inside the region. A change of under half a last digit is undone."""
+        short, last_digit = self.axes.rounded(values, digits), self.axes.last_digit(digits)
+        inward = (short < self.low).astype(float) - (short > self.high)
+        short = self.axes.rounded(short + inward * last_digit, digits)
+        short = np.where((short >= self.low) & (short <= self.high) & ~self.whole, short, values)
+        is_slight = (np.abs(values - self.own) < last_digit / 2) & ~self.whole
+        return np.where(self.changed(values) & ~is_slight, short, self.own)
 
     def changed(self, values: np.ndarray) -> np.ndarray:
         return (values != self.own) & ~np.isnan(self.own)

@@ -65,6 +65,13 @@ class Tolerance:
             setting, axes, amount, percent, tuple(free), tuple(n for n in allowances if n not in columns)
         )
 
+    @classmethod
+    def unlimited(cls, preprocessing: Preprocessing) -> Self:
+        """Any change to any column of a table or a vector. Only the ranges then limit a `Region`."""
+        axes = Axes.of(preprocessing)
+        free = tuple(axes.table.category_slices()) if axes.table else ()
+        return cls(ANY, axes, np.full_like(axes.scale, np.inf), np.zeros_like(axes.scale), free)
+
     @property
     def moves(self) -> np.ndarray:
         """A mask of the inputs that are not fixed."""
@@ -119,7 +126,7 @@ def _by_own_names(setting: dict[str, Allowance], axes: Axes) -> dict[str, Allowa
     for name in names:
         spellings.setdefault(key(name), []).append(name)
         if table is not axes.preprocessing:  # a vector's features also go by their position
-            spellings[name.split()[-1]] = [name]
+            spellings[name.strip("x[]")] = [name]
     allowances: dict[str, Allowance] = {}
     for typed, allowance in setting.items():
         found = spellings.get(key(typed), [])

@@ -3,11 +3,13 @@ import pytest
 import torch
 from torch import nn
 
-from hkr.analysis.table_rows import flip_rows
+from hkr.analysis.flips import find_flips
 from hkr.attacks.scores import as_logits
 from hkr.attacks.verdict import l2
+from hkr.data import Samples
 from hkr.data.tables.preprocessing import IMPUTED, CategoricalFeature, NumericFeature, TablePreprocessing
 from hkr.nn import build_network, freeze
+from hkr.tolerances import Tolerance
 
 NUMERIC = (
     NumericFeature(name="salary", mean=5e4, scale=1.3e4),
@@ -20,6 +22,11 @@ TABLE = TablePreprocessing(numeric=NUMERIC, categorical=(COLOUR,))
 def encode(row):
     numbers = [IMPUTED if row[f.name] is None else (row[f.name] - f.mean) / f.scale for f in NUMERIC]
     return torch.tensor(numbers + [float(row["colour"] == name) for name in COLOUR.categories])
+
+
+def flip_rows(model, x, labels, table):
+    flips = find_flips(model, Samples(x.numpy()), labels, Tolerance.unlimited(table))
+    return flips.inputs, flips.changes()
 
 
 def linear(weights, bias):
@@ -70,3 +77,26 @@ def test_a_table_of_categories_changes_as_many_as_it_must_and_may_have_no_flip()
     assert {cell.name: cell.after for cell in cells} == {"a": "green", "c": "blue"}
     changed, [cells] = flip_rows(linear(weights, 9.0), x, torch.tensor([1]), table)
     assert cells == [] and torch.equal(changed, x)
+
+
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+@pytest.mark.parametrize("seed", range(3))
+def test_flips_in_ranges_and_whole_numbers_are_near_the_best_of_all_such_rows(seed, norm):
+    numeric = tuple(NumericFeature(name=n, mean=7, scale=6, low=0, high=20, whole=True) for n in "abc")
+    table, every = TablePreprocessing(numeric=numeric), torch.cartesian_prod(*[torch.arange(21.0)] * 3)
+    torch.manual_seed(seed)
+    model, every = (
+        nn.Sequential(nn.Linear(3, 8), nn.ReLU(), nn.Linear(8, 1)),
+        ((every.double() - 7) / 6).float(),
+    )
+    model[2].bias.data -= model(every).quantile(0.8) + 1e-4
+    classes, rows = as_logits(model(every)).argmax(dim=1), torch.randperm(len(every))[:100]
+    flips = find_flips(model, Samples(every[rows].numpy()), classes[rows], Tolerance.unlimited(table), norm)
+    assert np.isin(flips.values, np.arange(21)).all()
+    is_found = as_logits(model(flips.inputs)).argmax(dim=1) != classes[rows]
+    power = 2 if norm == "l2" else torch.inf
+    distances = torch.cdist(every[rows], every, p=power).masked_fill(
+        classes[rows, None] == classes, torch.inf
+    )
+    ratio = ((flips.inputs - every[rows]).norm(power, 1) / distances.amin(1))[is_found]
+    assert is_found.sum() >= 95 and ratio.min() > 0.999 and ratio.mean() < 1.15
