@@ -28,6 +28,14 @@ def test_a_band_among_noise_columns_is_found_whatever_the_unit():
     assert hkr.lipschitz_bound(network, (12,)) == pytest.approx(1, abs=0.05)
 
 
+def test_one_stray_cell_does_not_hide_its_column():
+    x, new = rows(200, 0, 2), rows(500, 1, 2)
+    y, x[0, 0] = (x[:, 0] > 0).long(), 999_999
+    mean, spread = x.mean(0), x.std(0)
+    prediction = hkr.certify(selected((x - mean) / spread, y).network, (new - mean) / spread).prediction
+    assert (prediction == (new[:, 0] > 0)).float().mean() > 0.93
+
+
 def test_probabilities_are_those_of_the_natural_frequencies():
     def chances(x):
         return (1.5 * x[:, 0] - 2.5).sigmoid()

@@ -12,7 +12,6 @@ from hkr.fit.selection.problem import Folds, Problem
 from hkr.fit.selection.training import train
 from hkr.fit.selection.trials import HeldOut, Trial
 
-_MEMBERS = 3
 _ROWS_AT_ONCE = 512
 
 
@@ -27,7 +26,8 @@ class Ensemble:
         return f"{self.candidate}, width {self.effort.width}, {self.effort.steps} steps"
 
     def fit(self, problem: Problem, generator: torch.Generator) -> nn.Sequential:
-        rows = torch.ones(_MEMBERS, len(problem.y), dtype=torch.bool)
+        members = 3 if len(problem.y) < 20_000 else 2  # on much data they differ little
+        rows = torch.ones(members, len(problem.y), dtype=torch.bool)
         return merge(train(problem, [self.candidate], rows, self.effort, generator))
 
 

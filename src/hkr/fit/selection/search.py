@@ -81,7 +81,7 @@ def select(problem: Problem, folds: Folds, seed: int = 0) -> Selection:
         Effort.first(problem),
     )
     try_on_folds = partial(try_networks, problem, folds, held, generator=generator)
-    first = try_on_folds(CANDIDATES, effort)
+    first = try_on_folds(CANDIDATES[: effort.affordable(problem, len(folds.held))], effort)
     leaders = dict.fromkeys(trial.recipe.candidate for trial in (most_accurate(first), held.choose(first)))
     trials: list[Trial[Linear | Ensemble]] = [
         *try_linear(problem, folds, held),
