@@ -1,6 +1,10 @@
 run: ???  # the run folder
 input: ???  # a folder of images, one image, a table (csv, tsv, parquet, xlsx) or an array (npz, npy)
 tolerance: null  # such as '{age:2,income:5%,region:any}', one number, or a YAML file; null is the run's own, none is none
+threshold: null  # predict the second of two classes above this probability, or a named one: '{yes:0.3}'; null is the run's own
+costs: null  # what it costs to miss a sample of a class, such as '{fraud:20}'; the other classes cost 1
+coverage: null  # of the prediction sets, such as 0.95, for a run that was trained with one; null is the run's own
+coverage_radius: null  # the sets keep their coverage under any change of this size, in the radius's units
 out: null  # the CSV file to write; null is a new name under outputs/
 overwrite: false  # whether to replace an existing file
 label: null  # the column or array of labels, if it is not named as in training; labels are optional

@@ -5,6 +5,8 @@ samples: null  # all, or how many to draw; null is all of input, or 8 of the tes
 c: null  # in the counterfactual x - c f(x) grad f(x); null picks one for each sample
 batch_size: null  # null fits it to the size of a sample
 seed: 0  # draws the samples
+threshold: null  # predict the second of two classes above this probability, or a named one: '{yes:0.3}'; null is the run's own
+costs: null  # what it costs to miss a sample of a class, such as '{fraud:20}'; the other classes cost 1
 out: null  # the folder to write; null is a new name under outputs/
 overwrite: false  # whether to replace the results in an existing folder
 label: null  # the column or array of labels, if it is not named as in training; labels are optional

@@ -1,8 +1,8 @@
 import subprocess
 import sys
 
-LIBRARY = """analysis attacks certificates cuda_graph data estimator export fit losses models nn optim runs
-transport"""
+LIBRARY = """analysis attacks certificates cuda_graph data decisions estimator export fit losses models nn
+optim runs transport"""
 PROBE = f"""
 import importlib, pkgutil, sys
 for name in {LIBRARY.split()}:

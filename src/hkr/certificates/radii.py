@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,19 +26,23 @@ _OF_ONE_SIGN = ops.smooth.Sigmoid, ops.smooth.Hardsigmoid, ops.smooth.LogSigmoid
 class Certificate:
     """No input nearer than `radius` to a sample, in `norm`, gets another `prediction`.
 
-    `prediction` is a class index. `score` is f for one output, else the winning class's score.
+    `prediction` is a class index. `score` is f for one output, else the winning class's among `scores`,
+    which are (N, outputs).
     """
 
     prediction: Tensor
     score: Tensor
     radius: Tensor
     norm: str
+    scores: Tensor = field(kw_only=True, repr=False)
 
     @staticmethod
     def join(parts: Sequence["Certificate"]) -> "Certificate":
-        columns = zip(*((part.prediction, part.score, part.radius) for part in parts), strict=True)
-        prediction, score, radius = map(torch.cat, columns)
-        return Certificate(prediction, score, radius, parts[0].norm)
+        columns = zip(
+            *((part.prediction, part.score, part.radius, part.scores) for part in parts), strict=True
+        )
+        prediction, score, radius, scores = map(torch.cat, columns)
+        return Certificate(prediction, score, radius, parts[0].norm, scores=scores)
 
 
 def certify(network: nn.Module, x: Any, *, device: Any = "cpu") -> Certificate:
@@ -80,7 +84,7 @@ class Certifier:
         self.input_shape, self.device = tuple(input_shape), torch.device(device)
         if self.device.type not in _VALUES_AT_ONCE:
             raise InputError(f"Certificates need float64, on the CPU or a CUDA device, not on {device}.")
-        graph = _without_softmax(freeze_on_cpu(network, input_shape, samples), self.input_shape)
+        graph = without_softmax(freeze_on_cpu(network, input_shape, samples), self.input_shape)
         bounds = GraphBounds(graph, input_shape)
         self.outputs = _count_scores(bounds)
         gains = bounds.gains(len(graph))
@@ -112,9 +116,8 @@ class Certifier:
                 _refuse_non_finite(batch, index * self._batch_size, "holds a NaN or an infinity")
                 scores, prediction, radius = self.evaluate(batch)
                 _refuse_non_finite(scores, index * self._batch_size, "overflows the network")
-                parts.append(
-                    Certificate(prediction.to(home), scores.amax(1).to(home), radius.to(home), self.norm)
-                )
+                scores, prediction, radius = scores.to(home), prediction.to(home), radius.to(home)
+                parts.append(Certificate(prediction, scores.amax(1), radius, self.norm, scores=scores))
         return Certificate.join(parts)
 
     def evaluate(self, x: Tensor, portable: bool = False) -> tuple[Tensor, Tensor, Tensor]:
@@ -144,7 +147,7 @@ class Certifier:
         return x.reshape(x.shape[0], self.outputs), error
 
 
-def _without_softmax(graph: Graph, input_shape: ops.Shape) -> Graph:
+def without_softmax(graph: Graph, input_shape: ops.Shape) -> Graph:
     """A final softmax over the classes keeps their order, and the gaps before it prove more."""
     if len(graph) > 1 and isinstance(last := graph[-1], ops.softmax.Normalising):
         shape = graph.shapes(input_shape)[-1]

@@ -22,7 +22,7 @@ class Config(Selection):
 
 
 def run(config: Config) -> None:
-    trained = load(config.run)
+    trained = load(config.run).deciding(config)
     config.attack.check_fits(trained.preprocessing.shape, InputSpace.after(trained.preprocessing))
     trained.tolerance(config.tolerance)  # a refusal comes before the reading
     out = config.folder("attack", RESULTS, [trained])

@@ -10,24 +10,25 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 import hkr.data
 from hkr.certificates.boxes import BROKEN, PROVED, UNDECIDED
 from hkr.cli.output import output_file
 from hkr.data import ReadOptions, Samples, TablePreprocessing
+from hkr.decisions.sets import PredictionSets, holds_label
+from hkr.decisions.settings import SetKeys
 from hkr.files import write_csv
 from hkr.reports.results import radius_units
-from hkr.reports.text import percent, round_down
+from hkr.reports.text import percent, printable, round_down
 from hkr.runs import Run, load
-from hkr.runs.certifying import FlaggedCertificate, certificate_columns, certify_samples
+from hkr.runs.certifying import FlaggedCertificate
 from hkr.schema import UserPath
 from hkr.tolerances.judge import Judge
 from hkr.tolerances.setting import Setting
 
 
-class Config(ReadOptions):
+class Config(ReadOptions, SetKeys):
     run: UserPath
     input: UserPath
     tolerance: Setting = None
@@ -47,6 +48,8 @@ class Tally:
     foreign: int = 0
     verdicts: Counter[str] = field(default_factory=Counter)
     right_and_proved: int = 0
+    single: int = 0
+    covered: int = 0
 
     def add(self, samples: Samples, certificate: FlaggedCertificate) -> None:
         ordinary = ~(samples.outliers | samples.unreadable)
@@ -54,6 +57,9 @@ class Tally:
         self.ordinary += int(ordinary.sum())
         self.radius_sum += float(certificate.radius.numpy()[ordinary].sum())
         self.verdicts.update([] if certificate.verdict is None else certificate.verdict.tolist())
+        if (sets := certificate.prediction_set) is not None:
+            self.single += int((sets.sum(1) == 1).sum())
+            self.covered += 0 if samples.labels is None else int(holds_label(sets, samples.labels).sum())
         if samples.labels is not None and samples.label_names is not None:
             is_right = (samples.labels == certificate.prediction.numpy()) & (samples.labels >= 0)
             self.labelled += int((samples.labels >= 0).sum())
@@ -64,7 +70,7 @@ class Tally:
 
 def run(config: Config) -> None:
     out = output_file(config.out, "certify", ".csv", config.overwrite, inputs=[config.input])
-    trained = load(config.run)
+    trained = load(config.run).deciding(config)
     judge = trained.judge(config.tolerance)
     reading = hkr.data.read(config.input, trained.preprocessing, trained.classes, config)
     tally = Tally()
@@ -80,18 +86,14 @@ def run(config: Config) -> None:
         out, list(first), chain.from_iterable(zip(*c.values(), strict=True) for c in chain([first], rest))
     )
     verdicts = _verdicts(judge, tally) if judge else ()
-    print(*reading.account(), *_summary(trained, tally), *verdicts, f"Wrote {out}", sep="\n")
+    sets = _sets(trained.sets, judge, tally) if trained.sets else ()
+    print(*reading.account(), *_summary(trained, tally), *verdicts, *sets, f"Wrote {out}", sep="\n")
 
 
 def _columns(trained: Run, judge: Judge | None, samples: Samples, tally: Tally) -> dict[str, list[Any]]:
-    certificate = certify_samples(trained.certifier, samples, judge)
+    certificate = trained.certify_samples(samples, judge)
     tally.add(samples, certificate)
-    columns = certificate_columns(samples, certificate, trained.classes)
-    if isinstance(table := trained.preprocessing, TablePreprocessing):
-        leeway = table.leeway(samples.inputs().numpy(), certificate.radius.numpy())
-        for feature, cells in zip(table.numeric, np.ma.masked_array(leeway, np.isnan(leeway)).T, strict=True):
-            columns[f"leeway {feature.name}"] = cells.tolist()  # None, an empty cell, where masked
-    return columns
+    return trained.columns(samples, certificate)
 
 
 def _summary(trained: Run, tally: Tally) -> Iterator[str]:
@@ -109,6 +111,7 @@ def _summary(trained: Run, tally: Tally) -> Iterator[str]:
     if isinstance(trained.preprocessing, TablePreprocessing) and trained.preprocessing.numeric:
         yield "A leeway is how far that one cell may move, in its column's own units, while the others stay."
         yield "Where cells are written with %, it is a fraction: 0.04 is 4 points."
+    yield printable(trained.decision)
     if tally.labelled:
         yield f"Accuracy {percent(tally.correct / tally.labelled)} on {tally.labelled:,} labelled samples."
     if tally.foreign:
@@ -121,3 +124,10 @@ def _verdicts(judge: Judge, tally: Tally) -> Iterator[str]:
     yield f"Verdicts: {', '.join(counts)}."
     if tally.labelled:
         yield f"Right and proved: {percent(tally.right_and_proved / tally.labelled)} of the labelled samples."
+
+
+def _sets(sets: PredictionSets, judge: Judge | None, tally: Tally) -> Iterator[str]:
+    yield sets.describe(judge.tolerance if judge else None)
+    yield f"Sets of one class: {tally.single:,}. Abstentions: {tally.samples - tally.single:,}."
+    if tally.labelled:
+        yield f"Sets that hold the label: {percent(tally.covered / tally.labelled)} of the labelled samples."

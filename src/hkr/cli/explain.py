@@ -33,7 +33,7 @@ class Config(Selection):
 
 
 def run(config: Config) -> None:
-    runs = list(map(load, config.run))
+    runs = [load(path).deciding(config) for path in config.run]
     check_comparable(runs)
     judges = [trained.judge(config.tolerance) for trained in runs]
     out = config.folder("explain", RESULTS, runs)

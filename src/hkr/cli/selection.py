@@ -11,6 +11,7 @@ from tqdm import tqdm
 from hkr.cli.output import OutputFolder
 from hkr.data import ReadOptions, Samples, read
 from hkr.data.reading import Reading
+from hkr.decisions.settings import DecisionKeys
 from hkr.runs import Run
 from hkr.runs.folder import data_paths
 from hkr.schema import UserPath
@@ -20,7 +21,7 @@ _MOST_SAMPLES_AT_ONCE = 250
 _VALUES_AT_ONCE = 1 << 20
 
 
-class Selection(ReadOptions):
+class Selection(ReadOptions, DecisionKeys):
     input: UserPath | None
     tolerance: Setting
     samples: PositiveInt | Literal["all"] | None

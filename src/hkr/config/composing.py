@@ -19,6 +19,8 @@ from hkr.runs.stored_config import migrate
 from hkr.schema import parse
 
 TRAIN = "config"  # the name of `hkr train`'s config; the other commands' have the command's name
+# Two thirds of the validation split calibrate the prediction sets, so it is larger with a coverage.
+_VAL_FRACTION, _VAL_FRACTION_WITH_SETS = ("data", "val_fraction"), 0.25
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ def _checked(values: dict[str, Any], came_from: dict[Key, Origin], typed: list[s
     config = parse(TrainConfig, values)
     if config.model.select == "auto" and effects.sets_the_network(values, came_from):
         values["model"]["select"] = False
+    if config.coverage and _VAL_FRACTION in came_from and not came_from[_VAL_FRACTION].is_users:
+        values["data"]["val_fraction"] = _VAL_FRACTION_WITH_SETS
     if RATE in came_from:
         values["model"]["lr"] = config.model.lr
     return Composed(values, came_from, effects.idle_keys(config, came_from, typed))

@@ -7,6 +7,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from hkr.decisions.settings import COSTS_EXAMPLE, THRESHOLD_EXAMPLE
 from hkr.errors import InputError
 from hkr.tolerances.setting import EXAMPLE
 
@@ -26,15 +27,18 @@ _TEXT_KEYS = {
     "time",
 }
 _NAME_LISTS = {"categorical", "ignore", "missing", "numeric", "run"}
+# Keys that may be written {name:value,...}, and are read from their text.
+_IN_BRACES = {"tolerance": EXAMPLE, "costs": COSTS_EXAMPLE, "threshold": THRESHOLD_EXAMPLE}
 
 
 def translate(loader: Any, arguments: Sequence[str]) -> list[str]:
     """Overrides for Hydra. Translating them again changes nothing."""
     groups = set(loader.list_groups(""))
-    if sum(argument.lstrip("+").startswith("tolerance=") for argument in arguments) > 1:
-        raise InputError(
-            f"tolerance is given twice. A shell makes that of braces without quotes: write {EXAMPLE}."
-        )
+    for name, example in _IN_BRACES.items():
+        if sum(argument.lstrip("+").startswith(f"{name}=") for argument in arguments) > 1:
+            raise InputError(
+                f"{name} is given twice. A shell makes that of braces without quotes: write {example}."
+            )
     return [_for_hydra(argument, groups) for argument in arguments]
 
 
@@ -54,16 +58,16 @@ def _for_hydra(argument: str, groups: Collection[str]) -> str:
             items = re.findall(r"""'[^']*'|"[^"]*"|[^,\s][^,]*""", value[1:-1])
             items = [item if item.startswith(("'", '"')) else quoted(item.strip()) for item in items]
             value = f"[{','.join(items)}]"
-        elif leaf in _TEXT_KEYS or leaf.endswith("path") or _is_tolerance_text(name, value):
+        elif leaf in _TEXT_KEYS or leaf.endswith("path") or _is_braced_text(name, value):
             value = quoted(value)
         else:
             value = re.sub(r"(?<![^,\[-])\.inf\b", "inf", value)  # as YAML, and so config.yaml, spells it
     return f"++{name}={value}"
 
 
-def _is_tolerance_text(name: str, value: str) -> bool:
+def _is_braced_text(name: str, value: str) -> bool:
     """All but plain numbers, of which a sweep may list several."""
-    return name == "tolerance" and not re.fullmatch(r"[-+\d.,eE]+", value)
+    return name in _IN_BRACES and not re.fullmatch(r"[-+\d.,eE]+", value)
 
 
 def quoted(text: str) -> str:

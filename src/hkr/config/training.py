@@ -6,6 +6,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from pydantic.fields import FieldInfo
 
+from hkr.decisions.settings import SetKeys
 from hkr.fit.config import EpochsConfig, FitConfig, ValidationConfig, setting
 from hkr.runs.stored_config import CONFIG_VERSION
 from hkr.schema import Record, UserPath
@@ -42,7 +43,7 @@ class TrainerConfig(EpochsConfig):
     enable_progress_bar: bool = True
 
 
-class TrainConfig(FitConfig):
+class TrainConfig(SetKeys, FitConfig):
     config_version: int = setting(CONFIG_VERSION, "tells a stored config from one that needs migrating")
     trainer: TrainerConfig = Field(default_factory=TrainerConfig)
     evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)
@@ -56,6 +57,12 @@ class TrainConfig(FitConfig):
     out: UserPath | None = setting(None, "the run folder; null is a new one under outputs/")
     resume: bool = setting(False, "continue an unfinished run that has the same settings")
     overwrite: bool = setting(False, "replace the run in `out`")
+
+    @pydantic.model_validator(mode="after")
+    def _refuse_a_radius_without_sets(self) -> "TrainConfig":
+        if self.coverage_radius and not self.coverage:
+            raise ValueError("coverage_radius has no effect without a coverage, such as coverage=0.95.")
+        return self
 
 
 def typed_fields(

@@ -18,13 +18,15 @@ from hkr.data.flags import SAMPLES_TO_STOP
 from hkr.data.labels import some
 from hkr.data.tables.encode import Encoder
 from hkr.data.tables.features import FeatureOptions
+from hkr.decisions.calibration import class_scores
+from hkr.decisions.rule import log_costs
+from hkr.decisions.settings import DecisionKeys
 from hkr.errors import InputError
 from hkr.estimator import rows
 from hkr.estimator.saving import as_run, save_run
 from hkr.estimator.targets import weighted_targets
 from hkr.fit.config import FitConfig
 from hkr.fit.selecting import select_for_samples
-from hkr.fit.selection.calibration import class_scores
 from hkr.runs.certifying import FlaggedCertificate
 from hkr.schema import parse
 from hkr.tolerances.tolerance import Tolerance
@@ -40,6 +42,8 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         tolerance: How far each cell may be off, as in {"age": 2, "income": "5%"}, for verdicts.
+        threshold: Predict the second of two classes above this probability.
+        costs: What it costs to miss a sample of a class, as in {"fraud": 20}. The other classes cost 1.
         class_weight: "balanced", or a weight for each class. The probabilities follow the weights.
         numeric: Columns to read as numbers even if they look like identifiers, by name or position.
         categorical: Columns to read as categories, whatever they hold.
@@ -60,12 +64,16 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         *,
         tolerance: Any = None,
+        threshold: float | Mapping[Any, float] | None = None,
+        costs: Mapping[Any, float] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         numeric: Sequence[str | int] = (),
         categorical: Sequence[str | int] = (),
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.tolerance = tolerance
+        self.threshold = threshold
+        self.costs = costs
         self.class_weight = class_weight
         self.numeric = numeric
         self.categorical = categorical
@@ -83,9 +91,12 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         learned = rows.learn_features(frame[kept], options, labels[kept], groups)
         config = self._config()
         Tolerance.of(config.tolerance, learned.preprocessing)  # refuses an unknown column before the search
+        decision = parse(DecisionKeys, {"threshold": self.threshold, "costs": self.costs})
+        log_costs(decision, class_names := [str(label) for label in classes])  # and an unknown class
         selection = select_for_samples(learned.samples, weights[kept], config)
-        self.run_ = as_run(selection, learned, [str(label) for label in classes], config)
-        self._encoder, self._scale = Encoder(learned.preprocessing), selection.scale
+        self.run_ = as_run(selection, learned, class_names, config).deciding(decision)
+        self._encoder = Encoder(learned.preprocessing)
+        self._calibration: Any = self.run_.calibration
         self.classes_, self.n_features_in_ = classes, len(names)
         self.candidates_, self.notes_ = pd.DataFrame(selection.table()), [*learned.notes, selection.account()]
         vars(self).pop("feature_names_in_", None)
@@ -94,15 +105,16 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The logits of the probabilities: (N,) for two classes, else (N, classes)."""
-        return self._logits(X).squeeze(1).numpy()
+        """The logits of the probabilities, shifted by any threshold or costs: (N,), or else (N, classes)."""
+        return (self._scores(X) * self._calibration.scale).squeeze(1).numpy()
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(N, classes), calibrated on held-out rows."""
-        return class_scores(self._logits(X)).softmax(1).numpy()
+        scores = self._scores(X)
+        return self._calibration.probabilities(scores).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        predictions = class_scores(self._logits(X)).argmax(1).numpy()
+        predictions = class_scores(self._scores(X)).argmax(1).numpy()
         return np.asarray(self.classes_[predictions])
 
     def certify(self, X: Any, tolerance: Any = None, **options: Any) -> FlaggedCertificate:
@@ -149,7 +161,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             table if isinstance(table, np.ndarray) else rows.named(table, self._encoder.preprocessing.columns)
         )
 
-    def _logits(self, X: Any) -> torch.Tensor:
+    def _scores(self, X: Any) -> torch.Tensor:
         inputs = rows.network_inputs(self._table(X), self._encoder)
         if len(inputs) >= SAMPLES_TO_STOP:
             surveyed = Samples(inputs[:: 1 + len(inputs) // _ROWS_AT_ONCE]).compared_with(
@@ -160,7 +172,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 warnings.warn(message, stacklevel=3)
         with torch.no_grad():
             batches = torch.from_numpy(inputs).split(_ROWS_AT_ONCE)
-            return self._scale * torch.cat([self.run_.certifier.graph(batch.double()) for batch in batches])
+            return torch.cat([self.run_.certifier.graph(batch.double()) for batch in batches])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from hkr.certificates import Certifier
+from hkr.decisions.calibration import Calibration
 from hkr.estimator.rows import Learned
 from hkr.fit.config import FitConfig
 from hkr.fit.selection import Selection
@@ -33,11 +36,12 @@ def as_run(selection: Selection, learned: Learned, classes: Sequence[str], confi
         "selection": selection.account(),
     }
     stored = {"config_version": CONFIG_VERSION, **config.model_dump(mode="json", exclude_defaults=True)}
-    return Run(Path(), list(classes), model, certifier, features, metrics, stored)
+    calibration = Calibration(selection.scale, torch.zeros(certifier.outputs, dtype=torch.float64))
+    return Run(Path(), list(classes), model, certifier, features, metrics, stored, calibration)
 
 
 def save_run(run: Run, candidates: Mapping[str, Any], folder: Path, overwrite: bool) -> None:
     model: Any = run.model
     with run_folder.writing_run(folder, run.config, resume=False, overwrite=overwrite) as work:
-        save_model(work, model, run.classes, run.preprocessing)
+        save_model(work, model, run.classes, run.preprocessing, run.calibration)
         write_results(work, run.metrics, {"selection": candidates})

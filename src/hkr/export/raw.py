@@ -11,26 +11,34 @@ import torch
 from hkr import data
 from hkr.certificates import Certifier
 from hkr.data import ImagePreprocessing, Preprocessing, TablePreprocessing
+from hkr.decisions.calibration import Calibration
 from hkr.export.checking import ExportMismatch, check_answers
 from hkr.export.formats import INPUT, onnx_bytes, onnx_model, onnx_session, traced
 from hkr.export.raw_inputs import OPSET, column_names, sample_type, with_raw_inputs
-from hkr.export.raw_module import FLAG_BITS, RAW_OUTPUTS, RawCertifying
+from hkr.export.raw_module import FLAG_BITS, RawCertifying
 
 
 def raw_file(
-    certifier: Certifier, preprocessing: Preprocessing, classes: Sequence[str], metadata: Mapping[str, Any]
+    certifier: Certifier,
+    preprocessing: Preprocessing,
+    classes: Sequence[str],
+    calibration: Calibration | None,
+    metadata: Mapping[str, Any],
 ) -> bytes:
     shape = preprocessing.shape
     if isinstance(preprocessing, TablePreprocessing):
         shape = (len(preprocessing.numeric) + len(preprocessing.categorical),)
-    program = traced(RawCertifying(certifier, preprocessing), torch.zeros(2, *shape, dtype=torch.float64))
-    model = with_raw_inputs(onnx_model(program, RAW_OUTPUTS, OPSET), preprocessing, classes)
+    module = RawCertifying(certifier, preprocessing, calibration)
+    program = traced(module, torch.zeros(2, *shape, dtype=torch.float64))
+    model = with_raw_inputs(onnx_model(program, module.outputs, OPSET), preprocessing, classes)
     content = onnx_bytes(model, {**metadata, "raw": True, "flag_bits": FLAG_BITS})
-    _check(onnx_session(content), certifier, preprocessing)
+    _check(onnx_session(content), certifier, preprocessing, calibration)
     return content
 
 
-def _check(session: Any, certifier: Certifier, preprocessing: Preprocessing) -> None:
+def _check(
+    session: Any, certifier: Certifier, preprocessing: Preprocessing, calibration: Calibration | None
+) -> None:
     generator = np.random.default_rng(0)
     if isinstance(preprocessing, TablePreprocessing):
         raw = feed = _table_probes(preprocessing, generator)
@@ -43,6 +51,10 @@ def _check(session: Any, certifier: Certifier, preprocessing: Preprocessing) -> 
     options = data.ReadOptions(allow_out_of_range=True, pixel_range=black_and_white)
     chunks = list(data.read(raw, preprocessing, (), options))
     check_answers(list(map(torch.from_numpy, answers)), certifier, torch.cat([c.inputs() for c in chunks]))
+    if calibration and not np.allclose(
+        answers[-1], calibration.probabilities(torch.from_numpy(answers[0])).numpy()
+    ):
+        raise ExportMismatch("probabilities")
     texts = np.concatenate([chunk.flags for chunk in chunks])
     if flag.tolist() != [
         sum(bit for cause, bit in FLAG_BITS.items() if f"{cause}:" in text) for text in texts

@@ -13,18 +13,22 @@ from hkr.data import (
     flags,
     quantities,
 )
+from hkr.decisions.calibration import Calibration
 from hkr.export.certifying import OUTPUTS, Certifying
 
 FLAG_BITS = {flags.FAR: 1, flags.FILLED: 2, flags.UNKNOWN: 4, flags.UNREADABLE: 8}
-RAW_OUTPUTS = (*OUTPUTS, "flag")
 
 
 class RawCertifying(nn.Module):
-    """From samples to `RAW_OUTPUTS`. A row holds its numbers, then the index of each category or −1."""
+    """From samples to its `outputs`. A row holds its numbers, then the index of each category or −1."""
 
-    def __init__(self, certifier: Certifier, preprocessing: Preprocessing) -> None:
+    def __init__(
+        self, certifier: Certifier, preprocessing: Preprocessing, calibration: Calibration | None
+    ) -> None:
         super().__init__()
         self.certifying, self.preprocessing = Certifying(certifier, portable=True), preprocessing
+        self.calibration = calibration
+        self.outputs = (*OUTPUTS, *["probabilities"] * bool(calibration), "flag")
 
     def forward(self, raw: Tensor) -> tuple[Tensor, ...]:
         step, marks = self.preprocessing, {}
@@ -37,7 +41,9 @@ class RawCertifying(nn.Module):
             far = step.ranges.far.outside(quantities.measure_tensor(inputs, step), _constant)
             marks[flags.FAR] = far & ~marks[flags.FILLED] if flags.FILLED in marks else far
         flag = sum(FLAG_BITS[cause] * mask.any(1).long() for cause, mask in marks.items())
-        return (*self.certifying(inputs), flag)
+        answers = self.certifying(inputs)
+        probabilities = [self.calibration.probabilities(answers[0])] if self.calibration else []
+        return (*answers, *probabilities, flag)
 
 
 def _encoded(raw: Tensor, table: TablePreprocessing) -> tuple[Tensor, dict[str, Tensor]]:

@@ -57,7 +57,7 @@ def export_model(
         if raw:
             from hkr.export.raw import raw_file
 
-            content = raw_file(certifier, model.preprocessing, model.classes, metadata)
+            content = raw_file(certifier, model.preprocessing, model.classes, model.calibration, metadata)
         else:
             codec, inputs = FORMATS[format], probes(certifier.input_shape, space)
             content = codec.encode(traced(Certifying(certifier, codec.portable), inputs), metadata)

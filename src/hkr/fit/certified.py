@@ -9,12 +9,13 @@ import numpy as np
 from torch import nn
 
 from hkr.accuracy import is_certified
-from hkr.certificates import Certificate, Certifier
+from hkr.certificates import Certifier
 from hkr.data import Samples
-from hkr.graph import Graph
-from hkr.nn import freeze
+from hkr.decisions.calibration import Calibration
+from hkr.decisions.sets import PredictionSets
+from hkr.graph import Graph, freeze
 from hkr.nn.head import evaluating
-from hkr.runs.certifying import certificate_columns, certify_samples
+from hkr.runs.certifying import FlaggedCertificate, certificate_columns, certify_samples
 
 _COMPARED_SAMPLES = 256
 _COMPARED_VALUES = 1 << 20
@@ -25,16 +26,23 @@ class CertifiedSamples:
     model: Graph
     certifier: Certifier
     samples: Samples
-    certificate: Certificate
+    certificate: FlaggedCertificate
+    calibration: Calibration | None = None
+    sets: PredictionSets | None = None
 
     @classmethod
-    def of(cls, network: nn.Module, shape: Sequence[int], samples: Samples) -> "CertifiedSamples":
+    def of(
+        cls,
+        network: nn.Module,
+        shape: Sequence[int],
+        samples: Samples,
+        calibration: Calibration | None = None,
+    ) -> "CertifiedSamples":
         """Freeze `network`, compare the copy with it on the first samples, and certify them all."""
-        compared = max(2, min(_COMPARED_SAMPLES, _COMPARED_VALUES // math.prod(shape)))
-        with evaluating(network):
-            model = freeze(network, shape, samples=samples.inputs(slice(compared))).cpu()
-        certifier = Certifier(model, shape)
-        return cls(model, certifier, samples, certify_samples(certifier, samples))
+        certifier = Certifier(model := frozen_copy(network, shape, samples), shape)
+        return cls(
+            model, certifier, samples, certify_samples(certifier, samples, None, calibration), calibration
+        )
 
     @property
     def labels(self) -> np.ndarray:
@@ -79,6 +87,13 @@ class CertifiedSamples:
 
     def predictions(self, classes: Sequence[str]) -> dict[str, Any]:
         return certificate_columns(self.samples, self.certificate, classes)
+
+
+def frozen_copy(network: nn.Module, shape: Sequence[int], samples: Samples) -> Graph:
+    """On the CPU, and compared with `network` on the first samples."""
+    compared = max(2, min(_COMPARED_SAMPLES, _COMPARED_VALUES // math.prod(shape)))
+    with evaluating(network):
+        return freeze(network, shape, samples=samples.inputs(slice(compared))).cpu()
 
 
 def capped_by_class(labels: np.ndarray | None, limit: int | np.ndarray) -> np.ndarray:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hkr.reports.text import MISSING, number, percent, plain_table, printable, round_down, round_up
+from hkr.reports.intervals import radius_text, share_text
+from hkr.reports.text import MISSING, number, plain_table, printable, round_up
 
 RADII = {
     "mean_radius": "Mean certified radius",
     "median_radius": "Median certified radius",
     "balanced_radius": "Class-balanced certified radius",
 }
+_COMPARED = ("accuracy", "balanced_accuracy", "auc", "average_precision", "precision", "recall")
 
 
 class Row(NamedTuple):
@@ -26,17 +28,36 @@ def radius_units(metrics: Mapping[str, Any]) -> str:
     return f"{norm_name(metrics)} distance, {metrics['units']}"
 
 
+def share_names(metrics: Mapping[str, Any]) -> dict[str, str]:
+    """What to call each figure that lies between 0 and 1."""
+    positive = metrics.get("positive_class")
+    of = (
+        ", mean over classes" if positive is None else f" for '{printable(metrics['classes'][positive], 24)}'"
+    )
+    return {
+        "accuracy": "Accuracy",
+        "majority_rate": "Share of the commonest class",
+        "balanced_accuracy": "Balanced accuracy",
+        "auc": "AUC" + of * (positive is None),
+        "average_precision": f"Average precision{of}",
+        "precision": f"Precision{of}",
+        "recall": f"Recall{of}",
+        "set_coverage": "Sets that hold the label",
+        "abstention_rate": "Abstentions",
+    }
+
+
 def result_rows(metrics: Mapping[str, Any]) -> list[Row]:
     baseline = metrics.get("baseline") or {}
     # The baseline's radii are L2, so they say nothing beside a Wasserstein radius.
     baseline_radii = baseline if metrics["norm"] == "l2" else {}
     rows = [
-        Row(name, percent(metrics[key]), percent(baseline.get(key)))
-        for key, name in (("accuracy", "Accuracy"), ("balanced_accuracy", "Balanced accuracy"))
+        Row(name, share_text(metrics, key), share_text(baseline, key) if key in _COMPARED else "")
+        for key, name in share_names(metrics).items()
+        if key in metrics or key in baseline
     ]
     rows += [
-        Row(name, round_down(metrics[key]), round_down(baseline_radii.get(key)))
-        for key, name in RADII.items()
+        Row(name, radius_text(metrics, key), radius_text(baseline_radii, key)) for key, name in RADII.items()
     ]
     rows.append(Row("Lipschitz bound", round_up(metrics["lipschitz_bound"])))
     attack = metrics.get("deepfool") or {}
@@ -53,4 +74,14 @@ def results_table(metrics: Mapping[str, Any]) -> str:
     """The short table that ends a run."""
     rows = [(name, model, baseline.replace(MISSING, "")) for name, model, baseline in result_rows(metrics)]
     table = plain_table(("Test split", "This model", "Linear baseline"), rows)
-    return f"{table}\nRadii: {printable(radius_units(metrics))}. A wrong prediction counts as 0."
+    radii = f"Radii: {printable(radius_units(metrics))}. A wrong prediction counts as 0."
+    return "\n".join([table, radii, *map(printable, remarks(metrics))])
+
+
+def remarks(metrics: Mapping[str, Any]) -> list[str]:
+    """Sentences on the intervals, on how the model decides, and on its prediction sets."""
+    if "intervals" not in metrics:
+        return []
+    by_group = f", by group ({metrics['test_groups']:,} in all)" if "test_groups" in metrics else ""
+    said = [metrics[key] for key in ("decision", "prediction_sets") if key in metrics]
+    return [f"In brackets: 95 % confidence intervals{by_group}.", *said]

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pydantic
 import safetensors.torch
+import torch
 
 from hkr.data import Preprocessing
+from hkr.decisions.calibration import Calibration
+from hkr.decisions.sets import Conformity
 from hkr.errors import InputError
 from hkr.files import atomic_path
 from hkr.graph import Graph, describe, rebuild
@@ -17,6 +21,14 @@ from hkr.schema import Record, parse
 FORMAT_VERSION = 2
 
 
+class StoredCalibration(Record):
+    scale: pydantic.PositiveFloat
+    shifts: tuple[float, ...]
+
+    def restored(self) -> Calibration:
+        return Calibration(self.scale, torch.tensor(self.shifts, dtype=torch.float64))
+
+
 class ModelFile(Record):
     """It holds no bound: a bound is always computed from the weights."""
 
@@ -24,14 +36,26 @@ class ModelFile(Record):
     classes: tuple[str, ...]
     preprocessing: Preprocessing
     graph: dict[str, Any]
+    calibration: StoredCalibration | None = None
+    conformity: Conformity | None = None
 
 
-def save_model(folder: Path, model: Graph, classes: Sequence[str], preprocessing: Preprocessing) -> None:
+def save_model(
+    folder: Path,
+    model: Graph,
+    classes: Sequence[str],
+    preprocessing: Preprocessing,
+    calibration: Calibration | None = None,
+    conformity: Conformity | None = None,
+) -> None:
     description = ModelFile(
         format_version=FORMAT_VERSION,
         classes=tuple(classes),
         preprocessing=preprocessing,
         graph=describe(model),
+        calibration=calibration
+        and StoredCalibration(scale=calibration.scale, shifts=calibration.shifts.tolist()),
+        conformity=conformity,
     )
     with atomic_path(folder / WEIGHTS) as partial:
         partial.write_bytes(safetensors.torch.save(model.state_dict()))

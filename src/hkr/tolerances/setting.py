@@ -35,7 +35,7 @@ def _plain(given: Any) -> Plain:
     if hasattr(given, "items"):
         return _by_column(given.items())
     if isinstance(given, str) and re.search(r"[{:]", given):
-        return _by_column(_entries(given))
+        return _by_column(entries(given, EXAMPLE))
     if (allowance := _allowance(given, "")) == ANY:
         raise ValueError(f"`any` needs the name of a category column, as in {EXAMPLE}.")
     return allowance
@@ -57,17 +57,17 @@ def parse_tolerance(given: Any) -> Plain:
     return parse(_Argument, {"tolerance": given}).tolerance
 
 
-def _entries(text: str) -> list[tuple[str, str]]:
+def entries(text: str, example: str) -> list[tuple[str, str]]:
     """Hydra's own grammar takes no spaces or accents in a name, and lets the last of two equal ones win."""
-    rest, entries = re.sub(r"^\s*\{(.*)\}\s*$", r"\1", text, flags=re.DOTALL).strip(), []
+    rest, pairs = re.sub(r"^\s*\{(.*)\}\s*$", r"\1", text, flags=re.DOTALL).strip(), []
     while rest:
         if not (entry := _ENTRY.match(rest)):
             raise ValueError(
-                f"cannot read '{rest}' in '{text}'. Use decimal points, and write it as {EXAMPLE}."
+                f"cannot read '{rest}' in '{text}'. Use decimal points, and write it as {example}."
             )
-        entries.append((_unquoted(entry[1]), _unquoted(entry[2].strip())))
+        pairs.append((_unquoted(entry[1]), _unquoted(entry[2].strip())))
         rest = rest[entry.end() :]
-    return entries
+    return pairs
 
 
 def _unquoted(text: str) -> str:
@@ -91,9 +91,9 @@ def _from_file(path: Path) -> Plain:
     return _by_column((name.value, value.value) for name, value in pairs)
 
 
-def _by_column(entries: Iterable[tuple[Any, Any]]) -> dict[str, Allowance]:
+def _by_column(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Allowance]:
     allowances: dict[str, Allowance] = {}
-    for name, value in entries:
+    for name, value in pairs:
         if str(name) in allowances:
             raise ValueError(f"the column '{name}' is given twice.")
         allowances[str(name)] = _allowance(value, f" for '{name}'")

@@ -1,19 +1,49 @@
 """Everything that a run measures on the test split, which nothing was tuned or stopped on."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from hkr.config.training import TrainConfig
-from hkr.data import Dataset
+from hkr.data import Dataset, Samples
+from hkr.decisions.figures import figures, positive_class
+from hkr.decisions.rule import describe_decision
+from hkr.decisions.sets import Conformity, PredictionSets
 from hkr.fit.certified import CertifiedSamples, capped_by_class
+from hkr.fit.deciding import deciding_model
 from hkr.space import WASSERSTEIN_UNITS
+from hkr.tolerances.tolerance import Tolerance
 from hkr.training.metrics import Metric, Tables
+
+if TYPE_CHECKING:
+    from hkr.fit.selection import Selection
 
 _GRID = 150
 _POINTS_A_CLASS = 1000
+
+
+def certify_test_split(
+    network: nn.Module,
+    dataset: Dataset,
+    config: TrainConfig,
+    selection: "Selection | None" = None,
+    reserved: Samples | None = None,
+) -> CertifiedSamples:
+    """Under the final model. The samples from `reserve_for_sets` calibrate its prediction sets."""
+    model, calibration = deciding_model(network, dataset, config, selection)
+    test = CertifiedSamples.of(model, dataset.preprocessing.shape, dataset.test, calibration)
+    if reserved is None or not config.coverage:
+        return test
+    conformity = Conformity.of(test.certifier, calibration, reserved)
+    sets = PredictionSets(
+        test.certifier, calibration, conformity, config.coverage, config.coverage_radius or 0.0
+    )
+    members = sets(dataset.test, Tolerance.of(config.tolerance, dataset.preprocessing))
+    return replace(test, sets=sets, certificate=replace(test.certificate, prediction_set=members))
 
 
 def measure_test_split(
@@ -22,7 +52,7 @@ def measure_test_split(
     """The content of metrics.json, and the columns of each CSV file."""
     norm, units = test.certifier.norm, dataset.preprocessing.units
     metrics: dict[str, Any] = {
-        **test.summary(),
+        **all_figures(test, dataset),
         "lipschitz_bound": test.certifier.bound,
         "norm": norm,
         "units": units if norm == "l2" else WASSERSTEIN_UNITS,
@@ -34,6 +64,12 @@ def measure_test_split(
         "per_class": _per_class(test, dataset.classes),
         "notes": list(dataset.notes),
     }
+    if test.samples.groups is not None:
+        metrics["test_groups"] = len(np.unique(test.samples.groups))
+    if test.calibration:
+        metrics["decision"] = describe_decision(test.calibration, dataset.classes)
+    if test.sets:
+        metrics["prediction_sets"] = test.sets.describe(Tolerance.of(config.tolerance, dataset.preprocessing))
     if metrics["outliers"]:
         metrics["notes"].append(
             f"Mean radii leave out {metrics['outliers']:,} test sample(s) far outside the training range."
@@ -51,8 +87,8 @@ def measure_test_split(
         from hkr.training.baseline import fit_baseline
 
         linear, fitted_on = fit_baseline(dataset, bool(config.model.balance))
-        baseline = CertifiedSamples.of(linear, dataset.preprocessing.shape, test.samples)
-        metrics.update(baseline=baseline.summary(), baseline_units=units)
+        baseline = certify_test_split(linear, dataset, config)
+        metrics.update(baseline=all_figures(baseline, dataset), baseline_units=units)
         tables["baseline"] = baseline.predictions(dataset.classes)
         if fitted_on < len(dataset.train):
             metrics["notes"].append(
@@ -63,13 +99,22 @@ def measure_test_split(
     return metrics, tables
 
 
+def all_figures(test: CertifiedSamples, dataset: Dataset) -> dict[str, Any]:
+    positive = positive_class(np.asarray(dataset.train.labels))
+    return figures(test.labels, test.certificate, test.samples.groups, positive) | test.summary()
+
+
 def _per_class(test: CertifiedSamples, classes: Sequence[str]) -> list[dict[str, Any]]:
     counts, radii = np.bincount(test.labels), test.class_means(test.radii, test.ordinary)
+    predicted = np.bincount(test.certificate.prediction.numpy(), minlength=len(classes))
     return [
         {
             "name": classes[index],
             "count": int(counts[index]),
             "accuracy": accuracy,
+            "precision": float(round(accuracy * counts[index]) / predicted[index])
+            if predicted[index]
+            else None,
             "mean_radius": radii.get(index, 0.0),
         }
         for index, accuracy in test.class_means(test.correct).items()

@@ -26,6 +26,8 @@ from hkr.training.validation import EpochEnd
 class Training:
     """One job's module and callbacks. Building it checks the settings and writes nothing."""
 
+    selection = None
+
     def __init__(self, config: TrainConfig, dataset: Dataset) -> None:
         self.config, self.dataset, self.batches = config, dataset, Batches(dataset, config)
         torch.manual_seed(config.seed)

@@ -8,14 +8,15 @@ import torch
 
 from hkr import data, reports
 from hkr.config.training import TrainConfig
+from hkr.decisions.rule import log_costs
 from hkr.fit.auto import resolve_auto
-from hkr.fit.certified import CertifiedSamples
+from hkr.fit.deciding import reserve_for_sets
 from hkr.fit.selecting import selects
 from hkr.runs import folder as run_folder
 from hkr.runs.memory import remember
 from hkr.runs.model_file import save_model
 from hkr.runs.results import write_results
-from hkr.training.evaluation import measure_test_split
+from hkr.training.evaluation import certify_test_split, measure_test_split
 from hkr.training.fit import Training
 from hkr.training.processes import is_first_process
 from hkr.training.resuming import is_done, latest_unfinished
@@ -36,12 +37,14 @@ def run_job(config: TrainConfig) -> Path | None:
         run_folder.check_usable(folder, **reuse, inputs=run_folder.data_paths(config.model_dump()))
     if config.threads:
         torch.set_num_threads(config.threads)
-    dataset = data.load(config.data)
+    whole = data.load(config.data)
+    log_costs(config, whole.classes)  # refuses a wrong name before the work
+    dataset, reserved = reserve_for_sets(whole) if config.coverage else (whole, None)
     config = resolve_auto(config, dataset, selects(config, dataset))
     record = _record(config)
     if config.resume:
         folder = folder or latest_unfinished(record)
-        if is_done(folder, record, dataset, config.overwrite):
+        if is_done(folder, record, whole, config.overwrite):
             log.info("The run in %s is already finished.", folder)
             return folder if is_writer else None
     training = Selecting(config, dataset) if config.model.select else Training(config, dataset)
@@ -52,9 +55,9 @@ def run_job(config: TrainConfig) -> Path | None:
         log.info(note)
     folder = folder or run_folder.create_new(f"{config.model.name}_{config.data['source']}")
     with run_folder.writing_run(folder, record, **reuse) as work, tracking(config, work) as logger:
-        remember(work, dataset)
+        remember(work, whole)
         seconds = training.fit(work / run_folder.CHECKPOINT, logger)
-        metrics = _save_and_measure(work, training, seconds)
+        metrics = _save_and_measure(work, training, reserved, seconds)
         if config.evaluation.report:
             reports.write_report(work)
         if logger:
@@ -72,10 +75,13 @@ def _record(config: TrainConfig) -> dict[str, Any]:
     return record
 
 
-def _save_and_measure(folder: Path, training: Training | Selecting, seconds: float) -> dict[str, Any]:
+def _save_and_measure(
+    folder: Path, training: Training | Selecting, reserved: data.Samples | None, seconds: float
+) -> dict[str, Any]:
     dataset, history = training.dataset, training.history
-    test = CertifiedSamples.of(training.network, dataset.preprocessing.shape, dataset.test)
-    save_model(folder, test.model, dataset.classes, dataset.preprocessing)
+    test = certify_test_split(training.network, dataset, training.config, training.selection, reserved)
+    conformity = test.sets and test.sets.conformity
+    save_model(folder, test.model, dataset.classes, dataset.preprocessing, test.calibration, conformity)
     metrics, tables = measure_test_split(test, dataset, training.config, training.metrics)
     metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
     columns = dict.fromkeys(key for row in history for key in row)

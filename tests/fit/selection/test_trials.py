@@ -4,7 +4,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from hkr.fit.selection.calibration import calibrate
+from hkr.decisions.calibration import calibrate
 from hkr.fit.selection.problem import Folds, Problem
 from hkr.fit.selection.trials import HeldOut
 

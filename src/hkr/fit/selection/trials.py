@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hkr.fit.selection.calibration import Calibration, calibrate, class_scores
+from hkr.decisions.calibration import Calibration, calibrate, class_scores
 from hkr.fit.selection.problem import Folds, Problem
 from hkr.losses import signed_margins
 
