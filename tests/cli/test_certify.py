@@ -52,7 +52,8 @@ def test_a_table_gets_the_radii_of_the_runs_own_test_rows(cases, tmp_path, capsy
     frame, run = cases
     frame.iloc[:, ::-1].to_csv(tmp_path / "new, é (1).csv", index=False, sep=";", decimal=",")
     result = certify(run, tmp_path / "new, é (1).csv", tmp_path / "out.csv")
-    assert list(result) == ["label", "prediction", "score", "radius", "flags", "leeway mass", "leeway ph"]
+    assert list(result)[:5] == ["label", "prediction", "score", "radius", "probability"]
+    assert list(result)[-3:] == ["flags", "leeway mass", "leeway ph"]
     tested = pd.DataFrame(read_columns(run / "predictions.csv")).set_index("id")
     assert result.loc[tested.index, ["label", "prediction"]].equals(tested[["label", "prediction"]])
     np.testing.assert_allclose(
@@ -148,7 +149,7 @@ def test_a_key_goes_on_past_a_corrupt_image(pictures, tmp_path, capsys):
     assert main(["certify", f"run={run}", f"input={root}", f"out={tmp_path}/out.csv"]) == 2
     assert re.search("dark/03.png.*skip_unreadable=true", capsys.readouterr().err)
     result = certify(run, root, tmp_path / "out.csv", "skip_unreadable=true")
-    assert result.loc["dark/03.png"].tolist() == ["dark", "", "", "", "unreadable: image"]
+    assert result.loc["dark/03.png"].tolist() == ["dark", *[""] * 6, "unreadable: image"]
     assert result.drop("dark/03.png").equals(whole.drop("dark/03.png"))
     certificate = hkr.load(run).certify(root, skip_unreadable=True)
     assert certificate.prediction[3] == -1 and certificate.radius.isnan().nonzero().tolist() == [[3]]

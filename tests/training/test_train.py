@@ -43,9 +43,8 @@ def test_the_files_of_a_run_agree(default_run):
     folder, test = default_run.path, default_run.dataset().test
     table, result = read_columns(folder / "predictions.csv"), hkr.certify(default_run.model, test.inputs())
     radii, right = np.array(table["radius"], float), np.array(table["label"]) == np.array(table["prediction"])
-    assert list(table) == ["id", "label", "prediction", "score", "radius", "flags"] and table["id"] == list(
-        test.ids
-    )
+    assert list(table)[:6] == ["id", "label", "prediction", "score", "radius", "probability"]
+    assert table["id"] == list(test.ids) and "flags" in table
     assert radii == pytest.approx(result.radius.numpy(), rel=1e-9)
     assert default_run.metrics["mean_radius"] == pytest.approx((radii * right).mean())
     assert default_run.metrics["certified_accuracy"]["4.0"] == pytest.approx(((radii > 4) & right).mean())
