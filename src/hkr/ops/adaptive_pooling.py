@@ -42,6 +42,8 @@ class _Average(_Adaptive, Adding):
 
 
 class _Maximum(_Adaptive):
+    picks_by_rank = True
+
     def forward(self, input: Tensor) -> Tensor:
         windows, inside = self._windows(input)
         return windows.amax(inside)

@@ -46,6 +46,8 @@ class Operation(nn.Module):
     """The attributes that the constructor takes, apart from tensors."""
     keeps_places: ClassVar[bool] = False
     """Whether value i of a flattened sample depends on value i of the input alone."""
+    picks_by_rank: ClassVar[bool] = False
+    """Whether each output is the k-th largest of some inputs, which is exact and rises with each of them."""
 
     def __init_subclass__(cls, stored_as: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)

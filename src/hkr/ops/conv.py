@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn import grad
 
 from hkr.ops.affine import Affine
 from hkr.ops.base import Shape, require_rank
@@ -39,7 +40,7 @@ class Convolution(Affine):
         if self.transposed or self.padding_mode != "zeros" or isinstance(self.padding, str):
             return super().adjoint(weights, *before)
         # This saves the forward pass that autograd would need.
-        apply: Any = nn.grad.conv1d_input if len(self.stride) == 1 else nn.grad.conv2d_input
+        apply: Any = grad.conv1d_input if len(self.stride) == 1 else grad.conv2d_input
         geometry = self.stride, self.padding, self.dilation, self.groups
         return [apply((len(weights), *before[0]), self.weight, weights, *geometry)]
 

@@ -68,6 +68,8 @@ class Pool(Operation):
 
 
 class MaxPool(Pool):
+    picks_by_rank = True
+
     def forward(self, input: Tensor) -> Tensor:
         apply: Any = F.max_pool1d if self.axes == 1 else F.max_pool2d
         return apply(input, *self.geometry(), ceil_mode=self.ceil_mode)
@@ -76,7 +78,8 @@ class MaxPool(Pool):
         return self.fold_taps(torch.maximum, inputs[0], -math.inf)
 
     def expand(self, add: Add, source: int, before: Shape) -> int | None:
-        windows = torch.cat(taps(places(before), *self.geometry(), self.ceil_mode, -1))  # type: ignore[call-arg]
+        kernel, stride, padding, dilation = self.geometry()
+        windows = torch.cat(taps(places(before), kernel, stride, padding, dilation, self.ceil_mode, -1))
         # A value of the window stands in for its padding.
         windows = torch.where(windows < 0, windows.amax(0), windows)
         return add_maxima(add, source, before, windows) if windows.min() >= 0 else None

@@ -21,6 +21,7 @@ class GroupSort(_Exact, stored_as="hkr.GroupSort"):
     """Sorts each run of `group_size` channels of (N, C, ...), smallest first."""
 
     arguments = ("group_size",)
+    picks_by_rank = True
 
     def __init__(self, group_size: int = 2) -> None:
         super().__init__()
@@ -47,12 +48,16 @@ class GroupSort(_Exact, stored_as="hkr.GroupSort"):
 class FullSort(_Exact, stored_as="hkr.FullSort"):
     """Sorts all channels of (N, C, ...), smallest first."""
 
+    picks_by_rank = True
+
     def forward(self, input: Tensor) -> Tensor:
         return input.sort(dim=1).values
 
 
 class MaxMin(_Exact, stored_as="hkr.MaxMin"):
     """Pairs the two halves of the channels of (N, C, ...), and returns the maxima followed by the minima."""
+
+    picks_by_rank = True
 
     def forward(self, input: Tensor) -> Tensor:
         halves = input.unflatten(1, (2, _count_groups("MaxMin", input, 2))).unbind(1)

@@ -17,7 +17,7 @@ from hkr.certificates.boxes.relaxation import Relaxation
 from hkr.graph import Graph
 from hkr.graph.graph import Node
 from hkr.ops.base import as_operation
-from tests.ops.test_operations import EXAMPLES, each_example
+from tests.ops.test_operations import EXAMPLES, IMAGE, each_example
 
 
 def random_boxes(shape, seed):
@@ -112,3 +112,13 @@ def test_a_gradient_step_is_followed_value_by_value():
     step = ops.GradientStep(nn.Conv1d(2, 3, 3, padding=1, padding_mode="circular"), torch.rand(3))
     bounds, least = assert_bounds_hold(nn.Sequential(*with_head(step, (2, 8))).double(), (2, 8))
     assert bounds[1] > 1.01 * least[1]
+
+
+@pytest.mark.parametrize(
+    "pool", [nn.MaxPool2d(3, 2, 1), nn.AdaptiveMaxPool2d(2), ops.MaxMin(), ops.FullSort()]
+)
+def test_the_ranges_after_maxima_are_those_of_the_boxs_ends(pool):
+    margins, boxes = Margins(Certifier(nn.Sequential(*with_head(pool, IMAGE)), IMAGE)), random_boxes(IMAGE, 0)
+    reach = Relaxation(margins.circuit, boxes, 0).reaches[-3]
+    for change, end in (reach.low, boxes.lower), (reach.high, boxes.upper):
+        torch.testing.assert_close(reach.centre + change, pool(end.view(-1, *IMAGE)).flatten(1))

@@ -219,3 +219,16 @@ def test_bad_boxes_are_refused(arguments, message):
         Verifier(Certifier(tiny(2, nn.ReLU), (2,)))(
             **{"lower": np.zeros((2, 2)), "upper": np.ones((2, 2))} | arguments
         )
+
+
+def test_with_many_sides_it_proves_more_than_the_ball_and_nothing_that_the_solver_refutes():
+    network = tiny(24, nn.ReLU)
+    x = torch.randn(30, 24, dtype=torch.float64)
+    result = hkr.verify(network, x - 0.15, x + 0.15, budget=1000)
+    signs = 2 * result.prediction.numpy() - 1
+    is_stable = np.array(
+        [exact_least(network, s, c - 0.15, c + 0.15) > 0 for s, c in zip(signs, x.numpy(), strict=True)]
+    )
+    assert is_stable[result.verdict == "proved"].all() and not is_stable[result.verdict == "broken"].any()
+    assert (result.verdict == "proved").sum() > (hkr.certify(network, x).radius > 0.15 * 24**0.5).sum()
+    assert (result.verdict == "undecided").sum() <= 3

@@ -5,6 +5,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from hkr.certificates.boxes.box import outward
 from hkr.certificates.boxes.circuit import Step
 
 _PIECES_OF_A_CURVE = 16
@@ -18,8 +19,7 @@ class Bend:
 
     def __init__(self, step: Step, centre: Tensor, low: Tensor, high: Tensor) -> None:
         assert step.kinks is not None
-        self._lipschitz, infinity = step.constants.lipschitz, torch.tensor(torch.inf, dtype=torch.float64)
-        first, last = (centre + low).nextafter(-infinity), (centre + high).nextafter(infinity)
+        self._lipschitz, (first, last) = step.constants.lipschitz, outward(centre + low, centre + high)
         points = torch.cat(
             [first[None], _inner_points(step.kinks, first, last).clamp(first, last), last[None]]
         )

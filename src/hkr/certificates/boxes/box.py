@@ -9,12 +9,17 @@ from torch import Tensor
 
 from hkr.ops.norms import EPSILON, TINY
 
-FEW_SIDES = 8
+_FEW_SIDES = 16
 
 
 def length(vectors: Tensor) -> Tensor:
     """The L2 norm of each row, rounded up."""
     return torch.linalg.vector_norm(vectors, dim=1) * (1 + (vectors.shape[1] + 4) * EPSILON) + TINY
+
+
+def outward(low: Tensor, high: Tensor) -> list[Tensor]:
+    """The ends of ranges, widened by the one rounding that gave them."""
+    return [low.nextafter(low.new_tensor(-torch.inf)), high.nextafter(high.new_tensor(torch.inf))]
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Boxes:
         """(N,), where a free group counts as one side."""
         is_moving = self.lower < self.upper
         of_groups = sum(is_moving[:, group].any(1).long() for group in self.groups)
-        return (is_moving & ~self.is_grouped).sum(1) + of_groups <= FEW_SIDES
+        return (is_moving & ~self.is_grouped).sum(1) + of_groups <= _FEW_SIDES
 
     def corner(self, slopes: Tensor) -> Tensor:
         """The point of each box at which slopes·x is least."""

@@ -19,7 +19,8 @@ class Step:
     """An operation that reads the places `sources`: 0 is the input, and i + 1 the output of step i.
 
     A step that completes a node of the graph has the node's place there as `node`, and the Lipschitz `bound`
-    from the input. `kept` are the node's values that it gives, where it leaves some out.
+    from the input. `kept` are the node's values that it gives, where it leaves some out. `whole` is
+    the node as one step, if it picks by rank.
     """
 
     operation: Operation
@@ -30,6 +31,7 @@ class Step:
     node: int | None = None
     bound: float = math.inf
     kept: Tensor | None = None
+    whole: "Step | None" = None
 
     @cached_property
     def linear_part(self) -> tuple[Map, Map] | None:
@@ -76,7 +78,11 @@ class Circuit:
             if operation.expand(add, sources[0], shapes[sources[0]]) is None:
                 add(operation, *sources, constants=bounds.constants[node - 1])
             bound = bounds.up_to(node) if bounds.embedding is None else math.inf
-            steps[-1] = replace(steps[-1], node=node, bound=bound)
+            whole = replace(
+                steps[-1], operation=operation, sources=(sources[0],), before=(shapes[sources[0]],)
+            )
+            whole_by_rank = whole if operation.picks_by_rank else None
+            steps[-1] = replace(steps[-1], node=node, bound=bound, whole=whole_by_rank)
             places.append(len(steps))
         return cls(bounds.graph, shapes[INPUT], tuple(steps), torch.arange(math.prod(shapes[INPUT])))
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from hkr.certificates.boxes.box import Boxes
 from hkr.certificates.boxes.margins import Margins
 
-ATTACK_STEPS = 12
+_ATTACK_STEPS = 12
 _OF_A_STEP = 1e-3
 """How far outside a box a whole number may lie and count as its end: inputs are rounded to float32."""
 
@@ -58,18 +58,14 @@ class Refuter:
         """The least boxes that hold the allowed points of parts of the `samples`, and which hold any."""
         low, high, step, offset = self._limits_of(samples)
         low, high = boxes.lower.maximum(low), boxes.upper.minimum(high)
-        first, last = (
-            ((low - offset) / step - _OF_A_STEP).ceil(),
-            ((high - offset) / step + _OF_A_STEP).floor(),
-        )
+        first = ((low - offset) / step - _OF_A_STEP).ceil()
+        last = ((high - offset) / step + _OF_A_STEP).floor()
         is_stepped = (step > 0) & ~boxes.is_grouped
         holds_any = ((low <= high) & ((first <= last) | ~is_stepped)).all(1)
         lower = (offset + first * step).clamp(low, high).where(is_stepped, low)
         upper = (offset + last * step).clamp(low, high).where(is_stepped, high)
         # A group is limited by its ends alone.
-        lower, upper = (
-            ends.where(boxes.is_grouped, own) for ends, own in ((boxes.lower, lower), (boxes.upper, upper))
-        )
+        lower, upper = boxes.lower.where(boxes.is_grouped, lower), boxes.upper.where(boxes.is_grouped, upper)
         return replace(boxes, lower=lower, upper=upper), holds_any
 
     def try_points(self, points: Tensor, samples: Tensor) -> Tensor:
@@ -91,7 +87,7 @@ class Refuter:
             some, boxes, point = some[is_open], boxes[is_open], point[is_open]
             best = point = point.clamp(boxes.lower, boxes.upper)
             least = torch.full((len(some),), math.inf, dtype=torch.float64)
-            for step in range(ATTACK_STEPS if len(some) else 0):
+            for step in range(_ATTACK_STEPS if len(some) else 0):
                 with torch.enable_grad():
                     margin = self._margins.at(point.requires_grad_(), self._classes[some])[0].amin(1)
                     slopes, point = torch.autograd.grad(margin.sum(), point)[0], point.detach()

@@ -28,10 +28,13 @@ class Form:
     @classmethod
     def of(cls, boxes: Boxes) -> Self:
         sides = boxes.changes[1].maximum(-boxes.changes[0])
-        moving = torch.cat([((sides > 0).any(0) & ~boxes.is_grouped).nonzero()[:, 0], *boxes.groups])
-        terms = sides.new_zeros(1 + len(moving), *sides.shape)
-        terms[torch.arange(1, len(terms)), :, moving] = sides[:, moving].T
-        return cls(terms, torch.zeros_like(sides), tuple(map(len, boxes.groups)))
+        runs = [
+            _moving_first(sides, columns) for columns in ((~boxes.is_grouped).nonzero()[:, 0], *boxes.groups)
+        ]
+        places = torch.cat(runs, 1).T[:, :, None]
+        terms = sides.new_zeros(1 + len(places), *sides.shape)
+        terms[1:].scatter_(2, places, sides.expand(len(places), -1, -1).gather(2, places))
+        return cls(terms, torch.zeros_like(sides), tuple(run.shape[1] for run in runs[1:] if run.numel()))
 
     @classmethod
     def mapped(cls, step: Step, inputs: Sequence[Self]) -> Self:
@@ -65,3 +68,8 @@ class Form:
         for group in groups:
             low, high = low + group.amin(0).clamp(max=0), high + group.amax(0).clamp(min=0)
         return low, high
+
+
+def _moving_first(sides: Tensor, columns: Tensor) -> Tensor:
+    """For each box, those of the `columns` that move in it, filled up with others to one length."""
+    return columns[sides[:, columns].topk(int((sides[:, columns] > 0).sum(1).max())).indices]

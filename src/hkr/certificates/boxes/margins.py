@@ -104,11 +104,11 @@ class Margins:
 
     def _parts(self, boxes: Boxes, is_wanted: Tensor) -> Iterator[tuple[Tensor, Circuit]]:
         """Rows that fit in memory together and are relaxed in the same way, with a circuit for them."""
-        for has_few_sides in True, False:
-            rows = (is_wanted & (boxes.has_few_sides == has_few_sides)).nonzero()[:, 0]
-            if len(rows):
-                moving = ((boxes.lower < boxes.upper)[rows].any(0) | boxes.is_grouped).nonzero()[:, 0]
-                circuit = self.circuit.restricted(moving)
-                values = circuit.values * (1 + has_few_sides * len(moving) // 16)
-                at_once = min(self.rows_at_once, max(1, VALUES_AT_ONCE // values))
-                yield from ((part, circuit) for part in rows.split(at_once))
+        is_moving = boxes.lower < boxes.upper
+        # Affine forms take a pass for each moving input, so boxes with about as many go together.
+        kinds = (is_moving.sum(1) + 1).log2().long().where(boxes.has_few_sides, -1)
+        for kind in kinds[is_wanted].unique().tolist():
+            rows = (is_wanted & (kinds == kind)).nonzero()[:, 0]
+            circuit = self.circuit.restricted(is_moving[rows].any(0).nonzero()[:, 0])
+            at_once = max(1, VALUES_AT_ONCE // (circuit.values << max(0, kind - 2)))
+            yield from ((part, circuit) for part in rows.split(min(self.rows_at_once, at_once)))

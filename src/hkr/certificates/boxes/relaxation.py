@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from hkr.certificates.boxes.bends import Bend
-from hkr.certificates.boxes.box import Boxes, length
+from hkr.certificates.boxes.box import Boxes, length, outward
 from hkr.certificates.boxes.circuit import Circuit, Step
 from hkr.certificates.boxes.forms import Form
 from hkr.graph import INPUT
@@ -112,7 +112,7 @@ class Relaxation:
         first, (lipschitz, error_slope, error_offset) = inputs[0], step.constants
         error_slope += EPSILON * lipschitz
         rounding = self.rounding(centre.shape[1] + sum(x.centre.shape[1] for x in inputs))
-        moved = sum(x.radius for x in inputs)
+        moved = torch.stack([x.radius for x in inputs]).sum(0)
         radius = step.operation.reach(lipschitz, moved, first.centre.view(-1, *step.before[0]), first.sides)
         radius = radius.minimum(step.bound * self.boxes.radius) * (1 + rounding * EPSILON) + TINY
         noise, ball = rounding * error_slope * sum(x.span for x in inputs) + TINY, radius[:, None]
@@ -131,12 +131,23 @@ class Relaxation:
             form = first.form and first.form.unrelated(high)
         noise = noise + rounding * EPSILON * length(high.maximum(-low))
         low, high = (low - noise[:, None]).maximum(-ball), (high + noise[:, None]).minimum(ball)
+        if step.whole:
+            least, most = self._picked(step.whole, centre)
+            low, high = low.maximum(least), high.minimum(most)
         if form:
             size = sum(x.form.size for x in inputs if x.form)
             form = form.widened(noise + rounding * (error_slope * size + EPSILON * form.size))
         reach = Reach(centre, low, high, radius, noise, drift if step.node is None else 0.0, form)
         reach.radius = radius.minimum(reach.span)
         return reach
+
+    def _picked(self, step: Step, centre: Tensor) -> list[Tensor]:
+        """The least and the largest change of a step that picks by rank: those at the ends of its input."""
+        reach = self.reaches[step.sources[0]]
+        ends = step.run(
+            step.operation, torch.cat(outward(reach.centre + reach.low, reach.centre + reach.high))
+        )
+        return outward(*(ends.view(2, *centre.shape) - centre))
 
     def _ranges_before(self, step: Step) -> tuple[Tensor, Tensor]:
         source, reach = step.sources[0], self.reaches[step.sources[0]]

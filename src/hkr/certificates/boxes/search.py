@@ -9,7 +9,7 @@ from hkr.certificates.boxes.box import Boxes
 from hkr.certificates.boxes.counterexamples import Refuter
 from hkr.certificates.boxes.margins import Effort, Margins, Sums
 
-TUNING_STEPS = 20
+_TUNING_STEPS = 20
 _CUTS_IN_SIGHT = 4
 """A box with many sides is cut if removing this many times its best side's loss would prove it."""
 _WAITING_VALUES = 1 << 21
@@ -46,37 +46,39 @@ class Search:
         self._margins, self._classes, self._refuter, self._budget = margins, classes, refuter, budget
         self._groups, self._spent = refuter.boxes.groups, torch.zeros_like(classes)
         self._is_abandoned = torch.zeros_like(classes, dtype=torch.bool)
-        steps = min(TUNING_STEPS, budget // (16 * margins.classes))
-        self._efforts = Effort(refined), Effort(refined, steps)
+        steps = min(_TUNING_STEPS, budget // (16 * margins.classes))
+        self._efforts = Effort(refined // 16), Effort(refined), Effort(refined, steps)
 
     def decide(self, samples: Tensor) -> Tensor:
         """Which of the `samples` are proved. The refuter knows which are broken."""
-        boxes, rivals = (
-            self._refuter.boxes[samples],
-            torch.arange(self._margins.classes) != self._classes[samples, None],
-        )
-        whole = self._bound(
-            Parts(boxes.lower, boxes.upper, samples, rivals, boxes.lower, boxes.lower, boxes.radius), Effort()
-        )
+        boxes, classes = self._refuter.boxes[samples], self._classes[samples, None]
+        rivals = torch.arange(self._margins.classes) != classes
+        influence, shortfall = torch.zeros_like(boxes.lower), boxes.lower.new_ones(len(boxes))
+        whole = Parts(boxes.lower, boxes.upper, samples, rivals, influence, boxes.centre, shortfall)
+        whole = self._bound(whole, Effort())
         # Cutting finds the counterexamples of a box with few sides sooner than an attack does.
         has_few_sides = self._boxes(whole).has_few_sides
         self._refuter.attack(whole.samples[~has_few_sides], whole.suspect[~has_few_sides])
-        waiting = [whole]
-        while waiting:
-            parts = waiting.pop()
-            if len(parts.samples):
-                first, last = parts.samples.aminmax()
-                is_early = parts.samples <= (first + last) // 2
-                if parts.lower.numel() > _WAITING_VALUES and first < last:
-                    waiting += [parts.at(is_early), parts.at(~is_early)]
-                else:
-                    waiting.append(
-                        self._bound(self._narrowed(self._halves(self._tightened(parts))), Effort())
-                    )
+        self._cut_until_decided(whole)
         is_lost = self._is_lost()
         left = whole.at(is_lost[whole.samples] & has_few_sides)
         self._refuter.attack(left.samples, left.suspect)
         return ~is_lost[samples]
+
+    def _cut_until_decided(self, whole: Parts) -> None:
+        """In rounds. When the open parts grow too many, half of the samples wait."""
+        waiting = [whole]
+        while waiting:
+            parts = waiting.pop()
+            if not len(parts.samples):
+                continue
+            first, last = parts.samples.aminmax()
+            if parts.lower.numel() > _WAITING_VALUES and first < last:
+                is_early = parts.samples <= (first + last) // 2
+                waiting += [parts.at(is_early), parts.at(~is_early)]
+            else:
+                halves = self._narrowed(self._halves(self._tightened(parts)))
+                waiting.append(self._bound(halves, Effort()))
 
     def _is_lost(self) -> Tensor:
         return self._is_abandoned | self._refuter.is_unprovable

@@ -35,9 +35,12 @@ def influence(relaxation: Relaxation, weights: Tensor, rows: Tensor) -> Tensor:
             parts, shares = [torch.zeros_like(widths[0])], [lost[:, None] * _fractions(widths[0].square())]
         for source, part, share in zip(step.sources, parts, shares, strict=True):
             signed[source], losses[source] = signed.get(source, 0) + part, losses.get(source, 0) + share
-    widths = (relaxation.boxes.upper - relaxation.boxes.lower)[rows]
-    # The widths decide where nothing is lost, or where the loss is not finite.
-    return _fractions(_fractions(losses[INPUT] * (widths > 0)) + 1e-3 * _fractions(widths))
+    sides = (relaxation.boxes.upper - relaxation.boxes.lower)[rows]
+    for group in relaxation.boxes.groups:
+        # Cutting a number gains little while the categories beside it stay open.
+        losses[INPUT][:, group] *= sides[:, group].sum(1, keepdim=True).sqrt()
+    # The lengths of the sides decide where nothing is lost, or where the loss is not finite.
+    return _fractions(_fractions(losses[INPUT] * (sides > 0)) + 1e-3 * _fractions(sides))
 
 
 def _fractions(values: Tensor) -> Tensor:

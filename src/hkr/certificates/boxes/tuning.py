@@ -41,13 +41,14 @@ def _ascend(relaxation: Relaxation, weights: Tensor, rows: Tensor, steps: int) -
             bounds = relaxation.least(output, weights, rows, planes.tuned)[0]
             if not bounds.requires_grad:
                 break
-            settings = [setting for pair in planes.settings.values() for setting in pair]
+            settings = [setting for own in planes.settings.values() for setting in own]
             gradients = torch.autograd.grad(bounds.sum(), settings, materialize_grads=True)
         best, rate = best.fmax(bounds.detach()), _FIRST_RATE * (_LAST_RATE / _FIRST_RATE) ** (step / steps)
         moments = moments or [(gradient.clone(), gradient.square()) for gradient in gradients]
         # Adam, without torch.optim, which takes a second to import its compiler.
         for setting, gradient, (mean, square) in zip(settings, gradients, moments, strict=True):
-            mean.lerp_(gradient, 0.3), square.lerp_(gradient.square(), 0.1)
+            mean.lerp_(gradient, 0.3)
+            square.lerp_(gradient.square(), 0.1)
             setting += rate * (mean / square.sqrt()).nan_to_num(0, 0, 0)
     return best
 
@@ -82,10 +83,8 @@ class _Planes:
         slopes = (weights * bend.chord[rows]).sum(1) * (1 - fade / 2) + leeway * turns
         pull = length(weights.detach().flatten(1)) / radius * (2 * log_pull - 1).exp()
         rounding = self._relaxation.rounding(slopes.shape[1]) * EPSILON
-        ball = (
-            radius.square() / 2
-            + rounding * length(bend.points[:, rows].abs().amax(0)).maximum(radius).square()
-        )
+        span = length(bend.points[:, rows].abs().amax(0)).maximum(radius)
+        ball = radius.square() / 2 + rounding * span.square()
         return slopes, self._offset(place, weights, rows, slopes, pull) - pull * ball
 
     def _offset(
