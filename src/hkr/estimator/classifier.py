@@ -29,7 +29,6 @@ from hkr.fit.config import FitConfig
 from hkr.fit.selecting import select_for_samples
 from hkr.runs.certifying import FlaggedCertificate
 from hkr.schema import parse
-from hkr.tolerances.tolerance import Tolerance
 
 _ROWS_AT_ONCE = 1024
 
@@ -41,7 +40,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     as `hkr train data=table` does.
 
     Args:
-        tolerance: How far each cell may be off, as in {"age": 2, "income": "5%"}, for verdicts.
+        tolerance: How far each cell may be off, as in {"age": 2, "income": "5%"}, for training and verdicts.
         threshold: Predict the second of two classes above this probability.
         costs: What it costs to miss a sample of a class, as in {"fraud": 20}. The other classes cost 1.
         class_weight: "balanced", or a weight for each class. The probabilities follow the weights.
@@ -90,10 +89,9 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         groups = None if groups is None else np.asarray(groups)[kept]
         learned = rows.learn_features(frame[kept], options, labels[kept], groups)
         config = self._config()
-        Tolerance.of(config.tolerance, learned.preprocessing)  # refuses an unknown column before the search
         decision = parse(DecisionKeys, {"threshold": self.threshold, "costs": self.costs})
-        log_costs(decision, class_names := [str(label) for label in classes])  # and an unknown class
-        selection = select_for_samples(learned.samples, weights[kept], config)
+        log_costs(decision, class_names := [str(label) for label in classes])  # refuses an unknown class
+        selection = select_for_samples(learned.samples, learned.preprocessing, weights[kept], config)
         self.run_ = as_run(selection, learned, class_names, config).deciding(decision)
         self._encoder = Encoder(learned.preprocessing)
         self._calibration: Any = self.run_.calibration

@@ -10,12 +10,15 @@ from torch import nn
 
 from hkr.accuracy import is_certified
 from hkr.certificates import Certifier
+from hkr.certificates.boxes import BROKEN, PROVED, UNDECIDED
 from hkr.data import Samples
 from hkr.decisions.calibration import Calibration
 from hkr.decisions.sets import PredictionSets
 from hkr.graph import Graph, freeze
 from hkr.nn.head import evaluating
 from hkr.runs.certifying import FlaggedCertificate, certificate_columns, certify_samples
+from hkr.tolerances.judge import Judge
+from hkr.tolerances.tolerance import Tolerance
 
 _COMPARED_SAMPLES = 256
 _COMPARED_VALUES = 1 << 20
@@ -37,11 +40,13 @@ class CertifiedSamples:
         shape: Sequence[int],
         samples: Samples,
         calibration: Calibration | None = None,
+        tolerance: Tolerance | None = None,
     ) -> "CertifiedSamples":
         """Freeze `network`, compare the copy with it on the first samples, and certify them all."""
         certifier = Certifier(model := frozen_copy(network, shape, samples), shape)
+        judge = Judge(certifier, tolerance) if tolerance else None
         return cls(
-            model, certifier, samples, certify_samples(certifier, samples, None, calibration), calibration
+            model, certifier, samples, certify_samples(certifier, samples, judge, calibration), calibration
         )
 
     @property
@@ -76,13 +81,23 @@ class CertifiedSamples:
         means = self.class_means(values, among)
         return math.fsum(means.values()) / len(means)
 
-    def summary(self) -> dict[str, float]:
+    def summary(self) -> dict[str, Any]:
         return {
             "accuracy": float(self.correct.mean()),
             "balanced_accuracy": self.balanced(self.correct),
             "mean_radius": float(self.radii[self.ordinary].mean()),
             "median_radius": float(np.median(self.radii[self.ordinary])),
             "balanced_radius": self.balanced(self.radii, self.ordinary),
+            **self._verdict_figures(),
+        }
+
+    def _verdict_figures(self) -> dict[str, Any]:
+        if (verdict := self.certificate.verdict) is None:
+            return {}
+        return {
+            "tolerance": str(self.certificate.tolerance),
+            "right_and_proved": float((self.correct & (verdict == PROVED)).mean()),
+            "verdicts": {name: int((verdict == name).sum()) for name in (PROVED, BROKEN, UNDECIDED)},
         }
 
     def predictions(self, classes: Sequence[str]) -> dict[str, Any]:

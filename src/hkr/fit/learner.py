@@ -14,6 +14,7 @@ from hkr.fit.adversary import make_adversary
 from hkr.fit.batches import Batch, Batches
 from hkr.fit.config import FitConfig
 from hkr.fit.precision import has_fast_bfloat16
+from hkr.fit.reach import Reach
 from hkr.fit.schedule import learning_rate_factor, ramp
 from hkr.models.initialisation import input_spread
 from hkr.nn import kernels_composed_together, recompute_means
@@ -31,6 +32,7 @@ class Learner(nn.Module):
         if config.adversary.name == "wasserstein" and self.bounds is None:
             raise InputError("adversary=wasserstein moves pixel mass, so it needs images.")
         self.network, self.config, self.spread = network, config, input_spread(network, examples)
+        self.reach = Reach.of(config.tolerance, dataset.preprocessing)
         self.history: list[dict[str, float]] = []
         self.channels_last = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
         self._loss_sum = torch.zeros(())  # no buffer, since DDP would overwrite it with the first rank's
@@ -69,7 +71,7 @@ class Learner(nn.Module):
         """Prepare for steps. With `replay`, such as `CudaGraph`, `loss` also takes the optimiser's step."""
         self._optimizer = optimizer
         probes = self._probes.to(next(self.parameters()).device)
-        self._adversary = make_adversary(self, self.config.adversary, self.bounds, probes, replay)
+        self._adversary = make_adversary(self, self.config, self.bounds, probes, replay, self.reach)
         self._step = replay(self._whole_step) if replay else self._weighted_loss
         for group in optimizer.param_groups:
             group["capturable"] = replay is not None  # set here: a checkpoint may come from another device
@@ -80,7 +82,7 @@ class Learner(nn.Module):
     def loss(self, batch: Batch, progress: float) -> Tensor:
         """The loss of a batch when the part `progress` of training is done. It sets the learning rate."""
         model, adversary = self.config.model, self.config.adversary
-        if adversary.name != "none":
+        if adversary.name != "none" or self.reach:
             torch.manual_seed(batch.seed)  # a random start must not depend on where a run was resumed
         with self._optimizer.trusted() if isinstance(self._optimizer, Muon) else nullcontext():
             loss = self._step(

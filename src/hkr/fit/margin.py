@@ -1,7 +1,7 @@
 """`model.margin=auto`. The margin is a length, so it is measured on the training samples."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,28 +10,41 @@ from torch import Tensor
 from hkr.data import Dataset, Samples
 from hkr.fit.config import FitConfig
 from hkr.fit.network import make_embedding
+from hkr.fit.reach import Reach
 from hkr.fit.seeding import seeded
 from hkr.nn import freeze
 
-_QUERIES = 256
+_QUERIES, _BOXES = 256, 32
 _REFERENCES = 20_000
 _REFERENCE_VALUES = 1 << 26
 _VALUES_AT_ONCE = 1 << 24
 
 
 def auto_margin(config: FitConfig, dataset: Dataset) -> float:
-    """A quarter of d, the median distance from a sample to the nearest one of another class."""
+    """A quarter of d, the median distance from a sample to the nearest one of another class.
+
+    Where it has to cover the box of a tolerance, it grows to that.
+    """
     if config.model.embedding is not None:
         with seeded(config.seed):
             embedding = freeze(make_embedding(config.model.embedding, dataset), dataset.preprocessing.shape)
         # Training stretches the embedding where the classes differ.
         return class_gaps(dataset.train, config.seed, embedding)[0] / 2
     gap, lead = class_gaps(dataset.train, config.seed, torch.nn.Flatten())
+    least, reach = 0.0, Reach.of(config.tolerance, dataset.preprocessing)
+    if reach and margin_covers_box(config, dataset.preprocessing.shape):
+        boxes = reach.radius(dataset.train.inputs(slice(None, None, 1 + len(dataset.train) // _BOXES)))
+        least = min(1.1 * float(boxes.median()), gap / 2)  # no model keeps more than d/2 from both classes
     if dataset.preprocessing.bounds is None:
-        return gap / 4
+        return max(least, gap / 4)
     # Photographs lie about as far from their own class as from another. Most of d is then background
     # and lighting, and a margin of d/4 would cost much accuracy.
-    return min(gap / 4, max(gap / 40, 1.25 * lead))
+    return max(least, min(gap / 4, max(gap / 40, 1.25 * lead)))
+
+
+def margin_covers_box(config: FitConfig, shape: Sequence[int]) -> bool:
+    """A box with as many sides as an image or a signal has values is mostly proved by the ball around it."""
+    return len(shape) > 1 and config.model.loss == "hinge_kr" and config.model.embedding is None
 
 
 def class_gaps(samples: Samples, seed: int, features: Callable[[Tensor], Tensor]) -> tuple[float, float]:

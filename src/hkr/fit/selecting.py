@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from hkr.data import Dataset, Samples
+from hkr.data import Dataset, Preprocessing, Samples
 from hkr.errors import InputError
 from hkr.fit.config import TRAINING_SECTIONS, FitConfig
+from hkr.fit.reach import Reach
 
 if TYPE_CHECKING:
     from hkr.fit.selection import Selection
@@ -52,13 +53,16 @@ def _asked_for(config: FitConfig) -> Iterator[str]:
 def _search_vectors(dataset: Dataset, config: FitConfig) -> "Selection":
     labels = np.asarray(dataset.train.labels)
     weights = 1 / np.bincount(labels)[labels] if config.model.balance else np.ones(len(labels))
-    return select_for_samples(dataset.train, weights, config)
+    return select_for_samples(dataset.train, dataset.preprocessing, weights, config)
 
 
-def select_for_samples(samples: Samples, weights: np.ndarray, config: FitConfig) -> "Selection":
+def select_for_samples(
+    samples: Samples, preprocessing: Preprocessing, weights: np.ndarray, config: FitConfig
+) -> "Selection":
     """`select` on labelled vectors, with folds that respect their groups and times."""
     from hkr.fit.selection import Problem, make_folds, select  # it imports scikit-learn
 
     labels, seed = np.asarray(samples.labels), config.seed
     folds = make_folds(labels, groups=samples.groups, times=samples.times, seed=seed)
-    return select(Problem(samples.inputs(), torch.from_numpy(labels), torch.from_numpy(weights)), folds, seed)
+    y, reach = torch.from_numpy(labels), Reach.of(config.tolerance, preprocessing)
+    return select(Problem(samples.inputs(), y, torch.from_numpy(weights), reach=reach), folds, seed)

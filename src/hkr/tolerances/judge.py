@@ -47,14 +47,19 @@ class Decisions:
 class Judge:
     """Decides whether each sample keeps its prediction within a tolerance. Make it once, for many calls.
 
-    `budget` is as in `hkr.verify`, and `classes` are the names of the model's classes.
+    `budget` is as in `hkr.verify`, and `classes` name the labels in the counterexamples of a data split.
 
     >>> judge = run.judge({"age": 2, "region": "any"})
     >>> decisions = judge(run.dataset().test)
     """
 
     def __init__(
-        self, certifier: Certifier, tolerance: Tolerance, classes: Sequence[str], *, budget: int | None = None
+        self,
+        certifier: Certifier,
+        tolerance: Tolerance,
+        classes: Sequence[str] = (),
+        *,
+        budget: int | None = None,
     ) -> None:
         self.tolerance, self.verifier = tolerance, Verifier(certifier, budget=budget)
         self._certifier, self._classes = certifier, classes

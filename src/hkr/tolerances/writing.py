@@ -41,7 +41,7 @@ def written(values: np.ndarray, region: Region, samples: Samples, classes: Seque
         features = {cells.headings[name]: column for name, column in features.items()}
     else:
         own = {name: features[name] for name in preprocessing.columns if name in features}
-        if preprocessing.label and samples.labels is not None:
+        if preprocessing.label and classes and samples.labels is not None:
             own[preprocessing.label] = [classes[label] if label >= 0 else None for label in samples.labels]
     ids = {} if "id" in map(key, features) else {"id": list(samples.ids)}
     return ids | own | features | ids

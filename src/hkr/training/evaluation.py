@@ -35,14 +35,15 @@ def certify_test_split(
 ) -> CertifiedSamples:
     """Under the final model. The samples from `reserve_for_sets` calibrate its prediction sets."""
     model, calibration = deciding_model(network, dataset, config, selection)
-    test = CertifiedSamples.of(model, dataset.preprocessing.shape, dataset.test, calibration)
+    tolerance = Tolerance.of(config.tolerance, dataset.preprocessing)
+    test = CertifiedSamples.of(model, dataset.preprocessing.shape, dataset.test, calibration, tolerance)
     if reserved is None or not config.coverage:
         return test
     conformity = Conformity.of(test.certifier, calibration, reserved)
     sets = PredictionSets(
         test.certifier, calibration, conformity, config.coverage, config.coverage_radius or 0.0
     )
-    members = sets(dataset.test, Tolerance.of(config.tolerance, dataset.preprocessing))
+    members = sets(dataset.test, tolerance)
     return replace(test, sets=sets, certificate=replace(test.certificate, prediction_set=members))
 
 
@@ -69,7 +70,7 @@ def measure_test_split(
     if test.calibration:
         metrics["decision"] = describe_decision(test.calibration, dataset.classes)
     if test.sets:
-        metrics["prediction_sets"] = test.sets.describe(Tolerance.of(config.tolerance, dataset.preprocessing))
+        metrics["prediction_sets"] = test.sets.describe(test.certificate.tolerance)
     if metrics["outliers"]:
         metrics["notes"].append(
             f"Mean radii leave out {metrics['outliers']:,} test sample(s) far outside the training range."

@@ -16,6 +16,7 @@ from hkr.runs import folder as run_folder
 from hkr.runs.memory import remember
 from hkr.runs.model_file import save_model
 from hkr.runs.results import write_results
+from hkr.tolerances.tolerance import Tolerance
 from hkr.training.evaluation import certify_test_split, measure_test_split
 from hkr.training.fit import Training
 from hkr.training.processes import is_first_process
@@ -38,7 +39,9 @@ def run_job(config: TrainConfig) -> Path | None:
     if config.threads:
         torch.set_num_threads(config.threads)
     whole = data.load(config.data)
-    log_costs(config, whole.classes)  # refuses a wrong name before the work
+    # Both refuse a wrong name before the work.
+    log_costs(config, whole.classes)
+    Tolerance.of(config.tolerance, whole.preprocessing)
     dataset, reserved = reserve_for_sets(whole) if config.coverage else (whole, None)
     config = resolve_auto(config, dataset, selects(config, dataset))
     record = _record(config)

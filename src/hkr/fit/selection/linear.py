@@ -37,7 +37,7 @@ def try_linear(problem: Problem, folds: Folds, held: HeldOut) -> list[Trial[Line
     for recipe in map(Linear, _PENALTIES):
         layers = [regression.fit(recipe).requires_grad_(False) for regression in regressions]
         scores = [layer(x) for layer, x in zip(layers, held.inputs, strict=True)]
-        trials.append(held.trial(recipe, scores, [layer.weight for layer in layers]))
+        trials.append(held.trial(recipe, scores, [layer.weight for layer in layers], layers))
         if len(trials) > 2 and trials[-1].log_loss > trials[-2].log_loss - 1e-4:
             break
     return trials

@@ -7,6 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from hkr.fit.reach import Reach
+
+_FLATTENING = 4  # a column whose reach is a quarter of its spread counts 1/√2 as much
+
 
 class Folds(NamedTuple):
     """Masks (folds, N) of the rows that each fold trains on and holds out. No row is held out twice."""
@@ -24,13 +28,15 @@ class Problem:
         y: (N,) class indices. Every class from 0 to the largest has a row.
         weights: (N,) positive: what each row counts for. By default, all alike.
         scale: (D,) positive: the networks see `x / scale`, so their margins are kept in that metric.
-            By default one number, the typical spread of a column.
+            By default one number, the typical spread of a column, and more for a column with a wide reach.
+        reach: How far the rows may be off. Networks then train on the worst of that, and are chosen for it.
     """
 
     x: Tensor
     y: Tensor
     weights: Tensor | None = None
     scale: Tensor | None = None
+    reach: Reach | None = None
 
     @cached_property
     def shares(self) -> Tensor:
@@ -61,4 +67,8 @@ class Problem:
         if self.scale is not None:
             return self.scale.float()
         spread = self.x.std(0)[self.is_numeric].square().mean().sqrt() if self.is_numeric.any() else 1.0
-        return self.x.new_ones(self.x.shape[1]) * spread
+        scale = self.x.new_ones(self.x.shape[1]) * spread
+        if self.reach is None:
+            return scale
+        lower, upper = self.reach.ends(self.x[:: 1 + len(self.x) // 2048])
+        return scale.hypot(_FLATTENING * (upper - lower).mean(0) / 2)

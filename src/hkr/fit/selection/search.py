@@ -53,12 +53,14 @@ class Selection:
 
     def table(self) -> dict[str, list[Any]]:
         """The held-out figures of every trial, by column."""
+        stable = {"right_and_stable": [trial.stable for trial in self.trials]}
         return {
             "candidate": [str(trial.recipe) for trial in self.trials],
             "auc": [trial.auc.value for trial in self.trials],
             "accuracy": [trial.accuracy.value for trial in self.trials],
             "log_loss": [trial.log_loss for trial in self.trials],
             "mean_radius": [trial.radius for trial in self.trials],
+            **({} if self.chosen.stable is None else stable),
             "chosen": ["yes" if trial is self.chosen else "no" for trial in self.trials],
         }
 

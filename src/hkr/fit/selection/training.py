@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -32,8 +33,11 @@ def train(
         start = priors.diff() if problem.outputs == 1 else priors - priors.mean()
         networks.offsets += start[:, None] * networks.temperatures
     for step, batch in enumerate(torch.searchsorted(chances, draws * chances[-1])):
+        x, y = problem.x[batch], problem.y[batch]
+        if problem.reach:
+            x = problem.reach.worst(x, partial(loss, y=y), generator)  # one point for all the networks
         with torch.enable_grad():
-            losses = loss(problem.x[batch], problem.y[batch])
+            losses = loss(x, y)
             optimizer.step(
                 (losses.view(-1, *rows[:, batch].shape) * rows[:, batch]).sum(), step / effort.steps
             )

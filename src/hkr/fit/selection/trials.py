@@ -1,7 +1,7 @@
 """How a candidate did on held-out rows, and the choice among candidates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -14,11 +14,15 @@ from hkr.fit.selection.problem import Folds, Problem
 from hkr.losses import signed_margins
 
 Recipe = TypeVar("Recipe", covariant=True)
+Model = Callable[[Tensor], Tensor]
 
 # Less than this counts as no loss, however many rows show it.
 _SLIGHT_AUC, _SLIGHT_ACCURACY = 0.002, 0.015
 # Among equals, each point of accuracy given up must buy a tenth more radius.
 _PRICE_OF_ACCURACY = 10
+# A constant answer is perfectly stable, so within a tolerance the AUC counts too, by this much.
+_WORTH_OF_AUC = 0.5
+_CORNERS = 3
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Trial(Generic[Recipe]):
-    """A recipe's calibrated `logits` for the held-out rows, and its figures. A wrong row has the radius 0."""
+    """A recipe's calibrated `logits` for the held-out rows, and its figures. A wrong row has the radius 0.
+
+    `stable` is the share of rows that stay right within the problem's reach, if it has one.
+    """
 
     recipe: Recipe
     calibration: Calibration
@@ -43,6 +50,7 @@ class Trial(Generic[Recipe]):
     accuracy: Estimate
     log_loss: float
     radius: float
+    stable: float | None = None
 
 
 class HeldOut:
@@ -52,9 +60,19 @@ class HeldOut:
         by_fold = [held.nonzero()[:, 0] for held in folds.held]
         self.rows, self.inputs = torch.cat(by_fold), [problem.x[rows] for rows in by_fold]
         self.y, self.shares = problem.y[self.rows], F.normalize(problem.shares[self.rows], p=1, dim=0)
+        self.reach = problem.reach
 
-    def trial(self, recipe: Recipe, scores: Sequence[Tensor], slope_rows: Sequence[Tensor]) -> Trial[Recipe]:
-        """From each fold's scores (rows, outputs), and the rows (outputs, K) that bound their slopes."""
+    def trial(
+        self,
+        recipe: Recipe,
+        scores: Sequence[Tensor],
+        slope_rows: Sequence[Tensor],
+        models: Iterable[Model] = (),
+    ) -> Trial[Recipe]:
+        """From each fold's scores (rows, outputs), and the rows (outputs, K) that bound their slopes.
+
+        Within a reach, each fold's entry of `models` is attacked. Without them, the radii must cover it.
+        """
         calibration = calibrate(torch.cat([*scores]), self.y, self.shares)
         shifted, margins = [each.double() + calibration.shifts for each in scores], []
         for each, y, rows in zip(shifted, self.y.split([*map(len, scores)]), slope_rows, strict=True):
@@ -71,7 +89,18 @@ class HeldOut:
             Estimate(accuracy, self.shares * (is_right - accuracy)),
             float(self.shares @ F.nll_loss(log_chances, self.y, reduction="none")),
             float(self.shares @ radii),
+            self._stable(radii, calibration, models),
         )
+
+    def _stable(self, radii: Tensor, calibration: Calibration, models: Iterable[Model]) -> float | None:
+        if self.reach is None:
+            return None
+        folds = zip(models, self.inputs, self.y.split([*map(len, self.inputs)]), strict=False)
+        shifts = calibration.shifts.float()
+        worst = [self.reach.worst_scores(lambda x, f=f: f(x) + shifts, x, y, _CORNERS) for f, x, y in folds]
+        if worst:
+            return float(self.shares @ (class_scores(torch.cat(worst)).argmax(1) == self.y).double())
+        return float(self.shares @ (radii > torch.cat([*map(self.reach.radius, self.inputs)])).double())
 
     def _auc(self, log_chances: Tensor) -> Estimate:
         """Each class against the rest, with DeLong's error. A class counts as the root of its size."""
@@ -92,7 +121,12 @@ class HeldOut:
         return Estimate(float(counts @ aucs), counts @ (own * (passed - aucs) + rest * (passing - aucs)))
 
     def choose(self, trials: Sequence[Trial[Recipe]]) -> Trial[Recipe]:
-        """The most robust of the trials within a standard error of the best, in AUC and in accuracy."""
+        """The most robust of the trials within a standard error of the best, in AUC and in accuracy.
+
+        Within a reach, it is the trial that keeps the most rows right and still tells the classes apart.
+        """
+        if self.reach:
+            return max(trials, key=lambda trial: (trial.stable or 0) + _WORTH_OF_AUC * trial.auc.value)
         best = most_accurate(trials)
         equals = [
             trial
