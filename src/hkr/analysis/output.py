@@ -19,21 +19,23 @@ T = TypeVar("T")
 
 
 @contextmanager
-def growing_array(path: Path, sample_shape: Sequence[int]) -> Iterator[Callable[[Tensor], None]]:
-    """Yield a function that appends a batch to a float32 .npy file."""
+def growing_array(
+    path: Path, sample_shape: Sequence[int], dtype: str = "<f4"
+) -> Iterator[Callable[[Tensor], None]]:
+    """Yield a function that appends a batch to an .npy file."""
     count = 0
     with atomic_path(path) as partial, partial.open("wb") as file:
 
         def write_header() -> None:
             # NumPy pads the header so that the first dimension can grow in place.
-            header = {"descr": "<f4", "fortran_order": False, "shape": (count, *sample_shape)}
+            header = {"descr": dtype, "fortran_order": False, "shape": (count, *sample_shape)}
             file.seek(0)
             np.lib.format.write_array_header_1_0(file, header)
 
         def append(batch: Tensor) -> None:
             nonlocal count
             count += len(batch)
-            file.write(batch.numpy().astype("<f4").tobytes())
+            file.write(batch.numpy().astype(dtype).tobytes())
 
         write_header()
         yield append

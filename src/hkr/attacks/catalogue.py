@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from hkr import attacks, transport
-from hkr.accuracy import withstands
+from hkr.accuracy import round_radii, withstands
 from hkr.attacks.counterfactual import evidence
 from hkr.attacks.scores import Classifier, as_logits, checked_labels
 from hkr.attacks.target import prepare
@@ -88,10 +88,8 @@ class Attack(Record):
         space = self.searched(space)
         gradient = gradient * torch.where(gradient > 0, x > space.low, x < space.high)
         reach = f / gradient.flatten(1).norm(p=2 if self.norm == "l2" else 1, dim=1)
-        third = float(reach[reach.isfinite() & (reach > 0)].median().nan_to_num(1.0)) / 3
-        decade = 10.0 ** math.floor(math.log10(third))
-        step = min((k * decade for k in (1, 2, 2.5, 5, 10)), key=lambda s: abs(math.log(s / third)))
-        return self.model_copy(update={"eps": [float(f"{k * step:.3g}") for k in range(1, 7)]})
+        middle = float(reach[reach.isfinite() & (reach > 0)].median().nan_to_num(1.0))
+        return self.model_copy(update={"eps": round_radii(middle)})
 
 
 def run_attack(model: Classifier, x: Any, y: Any, attack: Attack, bounds: Bounds = None) -> AttackResult:

@@ -17,7 +17,7 @@ from hkr.cli.console import spell_out_missing_characters
 from hkr.errors import InputError, did_you_mean
 from hkr.schema import parse
 
-COMMANDS = ("train", "certify", "attack", "explain", "export", "distance")
+COMMANDS = ("train", "certify", "audit", "attack", "explain", "export", "distance")
 
 # These refuse a path that the user gave. Other errors, such as a full disk, are the machine's.
 _UNUSABLE_PATH = {
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         # POT gives one as it is compiled, which some installers leave to its first import.
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+            return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except BrokenPipeError:
         return 1  # A reader such as `head` has seen enough.
     except (InputError, OSError) as error:
@@ -56,17 +56,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
         log.removeHandler(handler)
-    return 0
 
 
 def _terminate(*_: Any) -> None:
     raise _Terminated
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         print(_overview())
-        return
+        return 0
     name, *rest = arguments
     if name not in COMMANDS:
         hint = did_you_mean(name, COMMANDS) or f" The commands are {', '.join(COMMANDS)}."
@@ -88,7 +87,8 @@ def _dispatch(arguments: list[str]) -> None:
     else:
         values = config.compose(config_name, options.overrides, options.config_dir)
         command = importlib.import_module(f"hkr.cli.{name}")
-        command.run(parse(command.Config, values))
+        return command.run(parse(command.Config, values)) or 0
+    return 0
 
 
 class _Parser(argparse.ArgumentParser):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from hkr import reports, runs
 from hkr.config.training import TrainConfig
+from hkr.reports.verdict import verdict_text
 
 Config = TrainConfig
 
@@ -21,7 +22,9 @@ def run(config: TrainConfig) -> None:
     from hkr.training.job import run_job
 
     if folder := run_job(config):
-        print(f"{reports.results_table(runs.read_results(folder).metrics)}\n\nRun folder: {folder}")
+        metrics = runs.read_results(folder).metrics
+        verdict = [verdict_text(metrics["audit"], "test row")] if "audit" in metrics else []
+        print(*verdict, reports.results_table(metrics), f"Run folder: {folder}", sep="\n\n")
 
 
 def run_sweep(overrides: Sequence[str], config_dir: Path | None) -> None:

@@ -28,7 +28,7 @@ class Copies:
 
     def add(self, chunk: np.ndarray) -> None:
         rows = chunk.reshape(len(chunk), math.prod(chunk.shape[1:]))
-        self._digests.append(_digests(rows))
+        self._digests.append(row_digests(rows))
         if rows.shape[1] <= _WIDEST_BY_CHANCE:
             self._kept.append(rows[:: self._stride].copy())
             if sum(part.size for part in self._kept) > _KEPT_VALUES:
@@ -60,7 +60,7 @@ class Copies:
         return float(count + np.expm1(-count * match) / match)
 
 
-def _digests(rows: np.ndarray) -> np.ndarray:
+def row_digests(rows: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row. A collision would only keep two samples in one split."""
     if rows.itemsize != 8:
         octets = np.ascontiguousarray(rows).view(np.uint8)

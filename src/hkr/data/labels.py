@@ -10,6 +10,7 @@ import numpy as np
 
 from hkr.data import limits
 from hkr.errors import InputError
+from hkr.files import escaped
 
 Case = Literal["keep", "ignore"] | None
 
@@ -123,6 +124,7 @@ def match(names: Sequence[str], which: np.ndarray, classes: Sequence[str]) -> tu
     exact = {name: index for index, name in enumerate(classes)}
     keys = Counter(map(key, classes))
     folded = {key(name): index for name, index in exact.items() if keys[key(name)] == 1}
+    exact = {escaped(name): index for name, index in exact.items()} | exact  # as in the files that hkr writes
     names = [name if name in exact else tidy(name) for name in names]
     indices = [exact.get(n, folded.get(key(n), folded.get(SYNONYMS.get(key(n), ""), -1))) for n in names]
     shown = [

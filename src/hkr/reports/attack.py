@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hkr.reports.attack_examples import Block, draw_changes, flip_caption
-from hkr.reports.canvas import BLUE, GREY, RED, panels
+from hkr.reports.canvas import BLUE, GREY, RED, legend, panels
 from hkr.reports.text import NOT_CERTIFIED, counted, number, percent, plain_table, round_down
 
 if TYPE_CHECKING:
@@ -103,10 +103,10 @@ def _draw_accuracy(axes: Axes, findings: "AttackFindings") -> None:
         axes.fill_between(radii, certified, attacked, color=GREY, alpha=0.15, linewidth=0)
     else:
         axes.plot([], [], " ", label=f"{NOT_CERTIFIED} in this norm")
-    axes.legend()
     axes.set(xlim=(0, None), ylim=(0, 102), title="Accuracy under attack")
     axes.set_xlabel(f"eps: {_NORM_NAMES[summary['norm']]}, {summary['units']}")
     axes.set_ylabel("predictions that stand, %" if summary["unlabelled"] else "accuracy, %")
+    legend(axes)
 
 
 def _draw_brackets(axes: Axes, findings: "AttackFindings") -> None:
@@ -115,6 +115,6 @@ def _draw_brackets(axes: Axes, findings: "AttackFindings") -> None:
     radius, distance = findings.records.radius[dots], findings.records.distance[dots]
     axes.scatter(radius, distance, s=7, color=RED, alpha=0.5, linewidths=0, label="a fooled sample", zorder=3)
     axes.plot([0, radius.max()], [0, radius.max()], color=BLUE, linewidth=1.2, label="nothing can lie below")
-    axes.legend(loc="upper left")
     axes.set(xlim=(0, None), ylim=(0, None), xlabel="certified radius", ylabel="distance found")
     axes.set_title("The true distance lies between the dot and the line")
+    legend(axes)

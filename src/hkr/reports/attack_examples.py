@@ -116,7 +116,7 @@ def _images(batch: Any) -> np.ndarray:
 
 
 def _black_and_white(bounds: tuple[float, float] | None, images: Sequence[np.ndarray]) -> tuple[float, float]:
-    return bounds or (min(map(np.min, images)), max(map(np.max, images)))
+    return bounds or tuple(np.quantile(np.concatenate(images), [0.001, 0.999]))
 
 
 def _rgb(images: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -126,10 +126,14 @@ def _rgb(images: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def _colour_scale(differences: Sequence[np.ndarray]) -> ScalarMappable:
-    # A few extreme pixels would otherwise leave all the rest dark.
-    sizes = [np.abs(difference[difference != 0]) for difference in differences]
-    limit = max((float(np.quantile(size, 0.995)) for size in sizes if size.size), default=1.0)
+    # A few extreme pixels, or one extreme sample, would otherwise leave all the rest dark.
+    limit = max(map(_usual_size, differences)) or 1.0
     return ScalarMappable(Normalize(-limit, limit), _CHANGE)
+
+
+def _usual_size(maps: np.ndarray) -> float:
+    sizes = [np.quantile(np.abs(values[values != 0]), 0.995) for values in maps if values.any()]
+    return float(min(max(sizes), 2 * np.median(sizes))) if sizes else 0.0
 
 
 def _coloured(scale: ScalarMappable, maps: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The look that all figures share. Users' text stays text, and a file appears whole or not at all."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,8 +43,10 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": "#52606d",
     "ytick.color": "#52606d",
     "lines.linewidth": 1.8,
-    "legend.edgecolor": "none",
-    "legend.framealpha": 0.85,
+    "legend.borderaxespad": 0.1,
+    "legend.handlelength": 1.4,
+    "legend.columnspacing": 1.2,
+    "legend.frameon": False,
     "legend.fontsize": 8.5,
 }
 _DPI = 150
@@ -69,7 +72,7 @@ def panels(
 ) -> Iterator[list[Axes]]:
     """Yield a grid of plots of `size` inches each, row by row. Fixed margins save a layout pass."""
     width, height = size
-    left, right, below, above = 0.8, 0.2, 0.55, 0.35
+    left, right, below, above = 0.8, 0.2, 0.55, 0.55
     with figure(path, (columns * width, rows * height), layout=None) as drawing:
         yield [
             drawing.add_axes(
@@ -90,8 +93,14 @@ def label(name: object, limit: int = LABEL_LIMIT) -> str:
     return printable(drawable(printable(name)), limit)
 
 
-def legend(axes: Axes, handles: Sequence[Artist], names: Sequence[object], **options: Any) -> None:
-    """A legend of users' names. Matplotlib's own would drop a name that starts with an underscore."""
-    box = axes.legend(handles, ["name"] * len(names), **options)
+def legend(
+    axes: Axes, handles: Sequence[Artist] = (), names: Sequence[object] = (), columns: int = 2
+) -> None:
+    """Between the plot and its title, where it covers nothing. By default, of all that has a label."""
+    if not handles:
+        handles, names = axes.get_legend_handles_labels()
+    # Matplotlib would drop a user's name that starts with an underscore.
+    box = axes.legend(handles, ["name"] * len(names), loc="lower left", bbox_to_anchor=(0, 1), ncols=columns)
+    axes.set_title(axes.get_title(), pad=8 + 13 * math.ceil(len(names) / columns))
     for text, name in zip(box.get_texts(), names, strict=True):
-        text.set_text(label(name))
+        text.set_text(label(name, 2 * LABEL_LIMIT // max(2, columns)))

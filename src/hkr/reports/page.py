@@ -1,25 +1,26 @@
 """A run's figures, and the self-contained page that shows them beside its results."""
 
-import base64
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.axes import Axes
 
-from hkr.files import write_text
-from hkr.reports import plots, text
+from hkr.reports import plots
 from hkr.reports.canvas import panels
-from hkr.reports.columns import numbers
+from hkr.reports.columns import is_right, numbers
 from hkr.reports.names import numbered_names
-from hkr.reports.results import norm_name, radius_units, result_rows
+from hkr.reports.results import norm_name, radius_units, research_rows, result_rows
+from hkr.reports.templates import embedded, write_page
 from hkr.runs import Results, read_results
+from hkr.runs.memory import stored_data_hash
+from hkr.runs.provenance import provenance
 
 # Past this many classes the table scrolls, and starts with the weakest.
 _FEW_CLASSES = 12
+_BROKEN_SHOWN = 6
 
 _PLOTS: dict[str, tuple[str, Callable[[Axes, Results], None]]] = {
     "certified_accuracy": ("predictions", plots.certified_accuracy),
@@ -37,20 +38,24 @@ def write_report(folder: Path) -> None:
     metrics = results.metrics
     per_class = metrics.get("per_class", [])
     many_classes = len(per_class) > _FEW_CLASSES
-    page = _template().render(
+    write_page(
+        folder / "report.html",
+        "page.html",
         name=folder.name,
         metrics=metrics,
         norm=norm_name(metrics),
         units=radius_units(metrics),
         rows=result_rows(metrics),
+        research=research_rows(metrics),
         per_class=sorted(per_class, key=_weakness) if many_classes else per_class,
         many_classes=many_classes,
-        figures={name: base64.b64encode(path.read_bytes()).decode() for name, path in figures.items()},
+        figures={name: embedded(path) for name, path in figures.items()},
         legend=legend,
+        broken=_broken_rows(results),
+        made=provenance(folder, stored_data_hash(folder), "all three splits as they were read"),
         candidates=results.table("selection"),
         config=json.dumps(results.config, indent=2, ensure_ascii=False, default=str),
     )
-    write_text(folder / "report.html", page)
 
 
 def _write_figures(folder: Path, results: Results) -> dict[str, Path]:
@@ -72,14 +77,10 @@ def _weakness(entry: Mapping[str, Any]) -> tuple[bool, float]:
     return not entry["count"], entry["accuracy"] or 0.0
 
 
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hkr.reports", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        counted=text.counted, percent=text.percent, round_down=text.round_down, round_up=text.round_up
-    )
-    return environment.get_template("page.html")
+def _broken_rows(results: Results) -> list[dict[str, str]]:
+    """The first test rows that are right but broken."""
+    table = results.table("predictions") or {}
+    if "verdict" not in table:
+        return []
+    rows = np.flatnonzero(is_right(table) & (np.array(table["verdict"]) == "broken"))[:_BROKEN_SHOWN]
+    return [{name: table[name][row] for name in ("id", "label")} for row in rows]

@@ -22,7 +22,7 @@ def certified_accuracy(axes: Axes, results: Results) -> None:
     """The share of test samples that are right and proved to stay so, against the radius."""
     curves = [("This model", BLUE, table_of(results, "predictions"))]
     if results.metrics["norm"] == "l2" and (baseline := results.table("baseline")):
-        curves.append(("Linear baseline", GREY, baseline))
+        curves.append(("Logistic regression", GREY, baseline))
     proved = [np.sort(numbers(table, "radius")[is_right(table)]) for _, _, table in curves]
     reaches = [
         _reach(numbers(table, "radius")[is_right(table) & is_in_range(table)]) for _, _, table in curves
@@ -40,7 +40,7 @@ def certified_accuracy(axes: Axes, results: Results) -> None:
         axes.plot(grid, share, color=colour, label=name, drawstyle="steps-pre", zorder=2 + (colour == BLUE))
     axes.set(xlabel=_radius_label(results), ylabel="Certified accuracy (%)")
     axes.set(xlim=(grid[0], grid[-1]), ylim=(0, 102))
-    axes.legend(loc="lower left")
+    legend(axes)
 
 
 def score_histogram(axes: Axes, results: Results) -> None:
@@ -62,8 +62,7 @@ def score_histogram(axes: Axes, results: Results) -> None:
     ]
     axes.set_ylabel("Test samples")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.margins(y=0.2)
-    legend(axes, bars, names, loc="upper right", ncols=2)
+    legend(axes, bars, names)
 
 
 def robustness_against_output(axes: Axes, results: Results) -> None:
@@ -96,7 +95,7 @@ def robustness_against_output(axes: Axes, results: Results) -> None:
             [0, output[last]], [0, radius[last]], color=RED, lw=1.2, label="Certified radius", clip_on=False
         )
     axes.set(xlim=(0, None), ylim=(0, top))
-    axes.legend(loc="upper left", ncols=2)
+    legend(axes)
 
 
 def level_map(axes: Axes, results: Results) -> None:
@@ -109,13 +108,14 @@ def level_map(axes: Axes, results: Results) -> None:
     )
     palette = ListedColormap(COLOURS)
     if len(classes) == 2:
-        reach = _reach(np.abs(score))
+        # The scores in far corners would leave all the rest white.
+        reach = _reach(np.quantile(np.abs(score), [0.9]))
         heights = MaxNLocator(16, symmetric=True).tick_values(-reach, reach)
-        bands = _diverging(len(heights) - 1)
-        axes.contourf(x, y, score, heights, colors=bands)
+        axes.contourf(x, y, score, heights, colors=_diverging(len(heights) + 1), extend="both")
         if score.min() < 0 < score.max():
             axes.contour(x, y, score, [0], colors=INK, linewidths=1.4)
-        axes.set_title(f"one band is {heights[1] - heights[0]:g} in f", loc="right", fontsize=8)
+        band = f"one band is {heights[1] - heights[0]:g} in f"
+        axes.text(1, -0.15, band, ha="right", size=8, transform=axes.transAxes)
     else:
         extent = (x.min(), x.max(), y.min(), y.max())
         regions = palette(prediction.astype(int) % palette.N, alpha=0.25)
@@ -125,7 +125,7 @@ def level_map(axes: Axes, results: Results) -> None:
     axes.scatter(numbers(points, "x")[dots], numbers(points, "y")[dots], s=12, c=colours, ec="white", lw=0.3)
     if len(classes) <= palette.N:
         keys = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in COLOURS[: len(classes)]]
-        legend(axes, keys, classes, loc="upper right")
+        legend(axes, keys, classes, min(len(classes), 5))
     axes.set(xlabel="First input", ylabel="Second input", xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     axes.grid(False)
 
@@ -148,7 +148,7 @@ def training_curves(panels: list[Axes], results: Results) -> None:
         axes.set(title=title, xlabel="Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         if len(columns) > 1:
-            axes.legend()
+            legend(axes)
 
 
 def _radius_label(results: Results) -> str:

@@ -59,20 +59,39 @@ def result_rows(metrics: Mapping[str, Any]) -> list[Row]:
     rows += [
         Row(name, radius_text(metrics, key), radius_text(baseline_radii, key)) for key, name in RADII.items()
     ]
-    rows.append(Row("Lipschitz bound", round_up(metrics["lipschitz_bound"])))
+    return [*rows, Row("Lipschitz bound", round_up(metrics["lipschitz_bound"]))]
+
+
+def research_rows(metrics: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    """The paper's own figures, each with its value and its meaning."""
     attack = metrics.get("deepfool") or {}
     measured = {
-        "KR estimate of W1": metrics.get("kr"),
-        "Exact W1 (L2 cost)": metrics.get("wasserstein"),
-        "Mean DeepFool distance (L2)": attack.get("mean_distance"),
-        "DeepFool distance / radius, median": attack.get("median_ratio"),
+        "Exact W1 (L2 cost)": (
+            metrics.get("wasserstein"),
+            "How far apart the two classes lie: the least mean distance that moves one onto the other.",
+        ),
+        "KR estimate of W1": (
+            metrics.get("kr"),
+            "How much of that distance the model's scores span: their mean gap over the Lipschitz bound.",
+        ),
+        "Mean DeepFool distance (L2)": (
+            attack.get("mean_distance"),
+            "How far an attack had to move a sample to change its prediction.",
+        ),
+        "DeepFool distance / radius, median": (
+            attack.get("median_ratio"),
+            "How tight the proof is. At 1, no larger radius could be proved.",
+        ),
     }
-    return rows + [Row(name, number(value)) for name, value in measured.items() if value is not None]
+    return [
+        (name, number(value), meaning) for name, (value, meaning) in measured.items() if value is not None
+    ]
 
 
 def results_table(metrics: Mapping[str, Any]) -> str:
     """The short table that ends a run."""
     rows = [(name, model, baseline.replace(MISSING, "")) for name, model, baseline in result_rows(metrics)]
+    rows += [(name, value, "") for name, value, _ in research_rows(metrics)]
     table = plain_table(("Test split", "This model", "Linear baseline"), rows)
     radii = f"Radii: {printable(radius_units(metrics))}. A wrong prediction counts as 0."
     return "\n".join([table, radii, *map(printable, remarks(metrics))])

@@ -102,7 +102,7 @@ def draw_sweep(path: Path, keys: Sequence[str], settings: Sequence[Setting], tit
             if measure == "kr":
                 _draw_exact_distance(axes, settings)
             if measure == measures[0] and 1 < len(lines) <= _MOST_LINES:
-                legend(axes, handles, list(lines))
+                legend(axes, handles, list(lines), columns=1 + (len(lines) > 3))
         if title:
             drawing.suptitle(title, fontsize=9)
 
@@ -135,7 +135,7 @@ def _draw_exact_distance(axes: Axes, settings: Sequence[Setting]) -> None:
     """A reference line, when all settings have the same test classes and so the same W1."""
     distances = np.array([setting.summary("wasserstein")[0] for setting in settings], dtype=float)
     if np.allclose(distances, distances[0], rtol=1e-3):
-        axes.legend([axes.axhline(distances[0], color=GREY, linestyle="--", linewidth=1.2)], ["Exact W1"])
+        legend(axes, [axes.axhline(distances[0], color=GREY, linestyle="--", linewidth=1.2)], ["Exact W1"])
 
 
 def _name_ticks(axes: Axes, ticks: Sequence[Any]) -> None:

@@ -21,12 +21,13 @@ MODEL = "model.json"
 WEIGHTS = "model.safetensors"
 METRICS = "metrics.json"
 SPLITS = "splits.json"
+BASELINE = "baseline.safetensors"
 CHECKPOINT = "last.ckpt"
 SEAL = "checksums.json"
 
 _UNFINISHED = ".lock"
 _REQUIRED = (CONFIG, MODEL, WEIGHTS, METRICS)
-_SEALED = (*_REQUIRED, SPLITS)
+_SEALED = (*_REQUIRED, SPLITS, BASELINE)
 _TABLES = ("predictions", "baseline", "history", "selection", "attacks", "levels", "points")
 _FIGURES = ("certified_accuracy", "scores", "robustness", "levels", "training")
 # Any other file in the folder is the user's.
@@ -107,7 +108,7 @@ def writing_run(folder: Path, config: Mapping[str, Any], *, resume: bool, overwr
         write_text(work / CONFIG, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
         yield work
         sealed = [name for name in _SEALED if name in _REQUIRED or (work / name).exists()]
-        write_json(work / SEAL, {name: _checksum(work / name) for name in sealed})
+        write_json(work / SEAL, {name: checksum(work / name) for name in sealed})
         for leftover in (work / _UNFINISHED, *partial_files(work)):
             leftover.unlink(missing_ok=True)
         if work != folder:
@@ -129,7 +130,7 @@ def verify(folder: Path) -> None:
             continue
         if not (folder / name).is_file():
             raise InputError(f"The run in {folder} has lost its {name}.")
-        if checksums.get(name) != _checksum(folder / name):
+        if checksums.get(name) != checksum(folder / name):
             raise InputError(f"{folder / name} was cut short or edited after the run finished.")
 
 
@@ -149,7 +150,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
     return content
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     # Text is hashed with its line ends evened out, which git changes between systems.
     content = path.read_bytes()
     is_text = path.suffix in (".json", ".yaml", ".csv")

@@ -18,8 +18,12 @@ def remember(folder: Path, dataset: Dataset) -> None:
 
 def require_same_data(folder: Path, dataset: Dataset, advice: str = "It cannot be resumed.") -> None:
     """Refuse data that differs from the run's in any value, label, id or split. Format 1 has no hash."""
-    if (folder / SPLITS).is_file() and read_mapping(folder / SPLITS).get("data_hash") != data_hash(dataset):
+    if (folder / SPLITS).is_file() and stored_data_hash(folder) != data_hash(dataset):
         raise changed_data(folder, advice)
+
+
+def stored_data_hash(folder: Path) -> str | None:
+    return read_mapping(folder / SPLITS).get("data_hash") if (folder / SPLITS).is_file() else None
 
 
 def changed_data(folder: Path, advice: str) -> InputError:

@@ -25,6 +25,10 @@ class StoredCalibration(Record):
     scale: pydantic.PositiveFloat
     shifts: tuple[float, ...]
 
+    @classmethod
+    def of(cls, calibration: Calibration) -> "StoredCalibration":
+        return cls(scale=calibration.scale, shifts=tuple(calibration.shifts.tolist()))
+
     def restored(self) -> Calibration:
         return Calibration(self.scale, torch.tensor(self.shifts, dtype=torch.float64))
 
@@ -53,8 +57,7 @@ def save_model(
         classes=tuple(classes),
         preprocessing=preprocessing,
         graph=describe(model),
-        calibration=calibration
-        and StoredCalibration(scale=calibration.scale, shifts=calibration.shifts.tolist()),
+        calibration=calibration and StoredCalibration.of(calibration),
         conformity=conformity,
     )
     with atomic_path(folder / WEIGHTS) as partial:

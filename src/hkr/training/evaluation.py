@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
 from torch import nn
 
+from hkr.analysis.audit.tally import Tally
 from hkr.config.training import TrainConfig
 from hkr.data import Dataset, Samples
+from hkr.decisions.calibration import Calibration
 from hkr.decisions.figures import figures, positive_class
 from hkr.decisions.rule import describe_decision
 from hkr.decisions.sets import Conformity, PredictionSets
 from hkr.fit.certified import CertifiedSamples, capped_by_class
 from hkr.fit.deciding import deciding_model
+from hkr.runs.baseline_file import save_baseline
 from hkr.space import WASSERSTEIN_UNITS
 from hkr.tolerances.tolerance import Tolerance
 from hkr.training.metrics import Metric, Tables
@@ -48,9 +52,9 @@ def certify_test_split(
 
 
 def measure_test_split(
-    test: CertifiedSamples, dataset: Dataset, config: TrainConfig, callbacks: Sequence[Metric]
+    test: CertifiedSamples, dataset: Dataset, config: TrainConfig, callbacks: Sequence[Metric], folder: Path
 ) -> tuple[dict[str, Any], Tables]:
-    """The content of metrics.json, and the columns of each CSV file."""
+    """The content of metrics.json, and the columns of each CSV file. The baseline is saved in `folder`."""
     norm, units = test.certifier.norm, dataset.preprocessing.units
     metrics: dict[str, Any] = {
         **all_figures(test, dataset),
@@ -84,17 +88,21 @@ def measure_test_split(
         )
     if norm != "l2" and "wasserstein" in metrics:
         metrics["notes"].append("KR is in pixels here and W1 is over L2 distances, so they do not compare.")
+    baseline = None
     if config.evaluation.baseline:
         from hkr.training.baseline import fit_baseline
 
         linear, fitted_on = fit_baseline(dataset, bool(config.model.balance))
         baseline = certify_test_split(linear, dataset, config)
+        save_baseline(folder, baseline.model, cast(Calibration, baseline.calibration))
         metrics.update(baseline=all_figures(baseline, dataset), baseline_units=units)
         tables["baseline"] = baseline.predictions(dataset.classes)
         if fitted_on < len(dataset.train):
             metrics["notes"].append(
                 f"The linear baseline was fitted on a subsample of {fitted_on:,} training samples."
             )
+    (tally := Tally(dataset.classes)).add(test.samples, test.certificate, baseline and baseline.certificate)
+    metrics["audit"] = tally.summary(test.samples.groups)
     if dataset.preprocessing.shape == (2,):
         tables.update(_level_map(test, dataset.classes))
     return metrics, tables
@@ -125,7 +133,7 @@ def _per_class(test: CertifiedSamples, classes: Sequence[str]) -> list[dict[str,
 def _level_map(test: CertifiedSamples, classes: Sequence[str]) -> Tables:
     rows = capped_by_class(test.labels, _POINTS_A_CLASS)
     points = test.samples.inputs(rows)
-    low, high = points.aminmax(dim=0)
+    low, high = points[torch.from_numpy(test.ordinary[rows])].aminmax(dim=0)
     border = 0.1 * (high - low) + 1e-3
     xs, ys = (
         torch.linspace(a, b, _GRID)

@@ -85,7 +85,7 @@ def _save_and_measure(
     test = certify_test_split(training.network, dataset, training.config, training.selection, reserved)
     conformity = test.sets and test.sets.conformity
     save_model(folder, test.model, dataset.classes, dataset.preprocessing, test.calibration, conformity)
-    metrics, tables = measure_test_split(test, dataset, training.config, training.metrics)
+    metrics, tables = measure_test_split(test, dataset, training.config, training.metrics, folder)
     metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
     columns = dict.fromkeys(key for row in history for key in row)
     tables["history"] = {key: [row.get(key) for row in history] for key in columns}

@@ -1,6 +1,7 @@
 """Callbacks that measure the frozen model: on the validation split in training, then on the test split."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytorch_lightning as pl
 import torch
 
 from hkr import attacks, transport
+from hkr.accuracy import round_radii
 from hkr.analysis import refuse_violations
 from hkr.config.training import TrainConfig
 from hkr.data import Dataset
@@ -20,7 +22,9 @@ _W1_SAMPLES_A_CLASS = 3000
 _W1_VALUES_A_CLASS = 1 << 25
 _ATTACKED_AT_ONCE = 250
 _VALUES_AT_ONCE = 1 << 22
-_RADII = {
+# MNIST's and CIFAR-10's, which also come as a user's own files.
+_PUBLIC_SHAPES = (1, 28, 28), (3, 32, 32)
+_PUBLISHED_RADII = {
     "l2": (36 / 255, 0.25, 0.5, 1.0, 1.58, 2.0, 4.0, 8.0),
     "wasserstein": (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3),
 }
@@ -39,13 +43,20 @@ class Metric(pl.Callback):
 
 
 class CertifiedAccuracy(Metric):
-    """The share of samples that are classified correctly and proved so up to a radius."""
+    """The share of samples that are classified correctly and proved so up to a radius.
 
-    def __init__(self, radii: list[float]) -> None:
-        self.radii = radii
+    Beside `radii` it takes those that papers use for a public image set, and else round ones from the data.
+    """
+
+    def __init__(self, radii: list[float], is_public: bool) -> None:
+        self.radii, self.is_public = radii, is_public
 
     def on_test_certified(self, certified: CertifiedSamples, tables: Tables) -> dict[str, Any]:
-        radii = sorted({*_RADII[certified.certifier.norm], *self.radii})
+        usual: Sequence[float] = _PUBLISHED_RADII[certified.certifier.norm]
+        proved = certified.radii[certified.ordinary & (certified.radii > 0) & np.isfinite(certified.radii)]
+        if not self.is_public and len(proved):
+            usual = round_radii(float(np.median(proved)))
+        radii = sorted({*usual, *self.radii})
         return {
             "certified_accuracy": {str(radius): float(certified.holds_at(radius).mean()) for radius in radii}
         }
@@ -148,7 +159,10 @@ class RobustnessAgainstOutput(Metric):
 
 def make_metrics(config: TrainConfig, dataset: Dataset) -> list[Metric]:
     settings = config.evaluation
-    metrics: list[Metric] = [CertifiedAccuracy(settings.radii)]
+    is_public = (
+        dataset.preprocessing.shape in _PUBLIC_SHAPES or config.data.get("source") == "celeba_mustache"
+    )
+    metrics: list[Metric] = [CertifiedAccuracy(settings.radii, is_public)]
     if len(dataset.classes) == 2:
         metrics.append(WassersteinEstimate(settings.wasserstein))
     if settings.attack_samples:
