@@ -14,13 +14,12 @@ from torch import Tensor
 
 from hkr.analysis.attack_summary import SampleRecords, summarise
 from hkr.analysis.attack_within import attack_within, keeps_to
-from hkr.analysis.output import Gallery, cells, growing_array
+from hkr.analysis.output import Gallery, cells, growing_array, probability_cells
 from hkr.analysis.violations import certified_radius, refuse_violations
 from hkr.attacks.catalogue import Attack, run_attack
 from hkr.data import Samples
 from hkr.errors import InputError
 from hkr.files import csv_rows, write_text
-from hkr.runs.certifying import certify_samples
 from hkr.space import InputSpace
 from hkr.tolerances.judge import Judge
 from hkr.tolerances.tolerance import Tolerance
@@ -29,7 +28,17 @@ from hkr.tolerances.writing import Written, csv_cells
 if TYPE_CHECKING:
     from hkr.runs import Run
 
-COLUMNS = ("id", "label", "prediction", "outcome", "radius", "distance", "attacked_prediction", "flags")
+COLUMNS = (
+    "id",
+    "label",
+    "prediction",
+    "outcome",
+    "radius",
+    "distance",
+    "attacked_prediction",
+    "probability",
+    "flags",
+)
 TABLE = "counterexamples.csv"
 
 
@@ -99,7 +108,7 @@ def _attack_batch(
     gallery: Gallery[Example],
 ) -> tuple[Tensor, Iterable[tuple[Any, ...]], SampleRecords, Written | None]:
     """The batch's examples, rows of samples.csv, records and changed table rows. It adds to `gallery`."""
-    x, certificate = batch.inputs(), certify_samples(run.certifier, batch)
+    x, certificate = batch.inputs(), run.certify_samples(batch)
     given = torch.full((len(x),), -1) if batch.labels is None else torch.from_numpy(batch.labels)
     readable = torch.from_numpy(~batch.unreadable)
     labels = given.where(given >= 0, certificate.prediction)
@@ -127,7 +136,18 @@ def _attack_batch(
         if gallery.wants(int(labels[i])):
             pair = x[i].clone(), examples[i].clone()
             gallery.add(int(labels[i]), Example(*pair, before[i], after[i], float(distance[i])))
-    columns = [batch.ids, label, before, outcome, cells(radius), cells(distance), after, batch.flags]
+    probability = probability_cells(certificate)
+    columns = [
+        batch.ids,
+        label,
+        before,
+        outcome,
+        cells(radius),
+        cells(distance),
+        after,
+        probability,
+        batch.flags,
+    ]
     columns += [verdict] * isinstance(within, Judge)
     records = SampleRecords(
         outcome, radius.numpy(), distance.numpy(), batch.outliers, given.numpy() < 0, verdict

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from hkr.analysis.flips import find_flips, numbers_alone
-from hkr.analysis.output import Gallery, cells, growing_array
+from hkr.analysis.output import Gallery, cells, growing_array, probability_cells
 from hkr.analysis.violations import certified_radius, refuse_violations
 from hkr.attacks.counterfactual import counterfactuals
 from hkr.attacks.deepfool import deepfool_attack
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 ARRAYS = ("flipped", "counterfactual", "gradient")
 _FIELDS = (
     *("id", "label", "prediction", "radius", "distance", "flipped_prediction"),
-    *("c", "counterfactual_prediction", "flags"),
+    *("c", "counterfactual_prediction", "probability", "flags"),
 )
 _CHANGE_COLUMNS = (
     "run",
@@ -58,6 +58,7 @@ class Explanation:
     flipped_prediction: str | None
     c: float
     counterfactual_prediction: str
+    probability: float | None  # that the prediction is right; None for a run of format 1
     flags: str
     verdict: str | None  # within the tolerance, if there is one
     changes: Sequence[FeatureChange]  # of a table row or a vector, in the user's units
@@ -82,8 +83,8 @@ def explain(
     if not len(batch):
         return []
     model, x, space = prepare(run.model, batch.inputs(), InputSpace.after(run.preprocessing))
-    certificate = run.certifier(x)
-    predicted = certificate.prediction
+    certificate = run.certify_samples(batch)
+    predicted, probability = certificate.prediction, probability_cells(certificate)
     flips = None
     if judge or x.ndim == 2:
         tolerance = judge.tolerance if judge else Tolerance.unlimited(run.preprocessing)
@@ -108,6 +109,7 @@ def explain(
             flipped_prediction=None if found[i] is None else run.classes[after[i]],
             c=float(counter.c[i]),
             counterfactual_prediction=run.classes[countered[i]],
+            probability=probability[i],
             flags=batch.flags[i],
             verdict=str(flips.verdict[i]) if flips and flips.verdict is not None else None,
             changes=changes[i],

@@ -12,6 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from hkr.files import atomic_path
+from hkr.runs.certifying import FlaggedCertificate
 
 SHOWN = 8
 
@@ -45,6 +46,15 @@ def growing_array(
 def cells(values: Tensor) -> list[float | None]:
     """Numbers for a CSV column, empty in place of NaN."""
     return [None if math.isnan(value) else value for value in values.tolist()]
+
+
+def probability_cells(certificate: FlaggedCertificate) -> list[float | None]:
+    """All are empty for a run that has no probabilities."""
+    return (
+        [None] * len(certificate.radius)
+        if certificate.probability is None
+        else cells(certificate.probability)
+    )
 
 
 class Gallery(Generic[T]):

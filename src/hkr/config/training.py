@@ -1,6 +1,6 @@
 """The whole config of `hkr train`: what is learned, and where and how the job runs."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -24,6 +24,9 @@ class EvaluationConfig(ValidationConfig):
     attack_samples: NonNegativeInt = setting(500, "test samples for DeepFool; 0 is none")
     attack_validation: bool = setting(False, "DeepFool at each validation too")
     wasserstein: bool = setting(True, "the exact W1 between two classes")
+    folds: Annotated[int, Field(ge=2, le=100)] | None = setting(
+        None, "cross-validate the whole procedure as well, in this many folds"
+    )
     baseline: bool = setting(True, "logistic regression")
     report: bool = True
 
@@ -62,6 +65,18 @@ class TrainConfig(SetKeys, FitConfig):
     def _refuse_a_radius_without_sets(self) -> "TrainConfig":
         if self.coverage_radius and not self.coverage:
             raise ValueError("coverage_radius has no effect without a coverage, such as coverage=0.95.")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _refuse_folds_in_several_processes(self) -> "TrainConfig":
+        devices = self.trainer.devices
+        is_single = (
+            self.trainer.num_nodes == 1 and (len(devices) if isinstance(devices, list) else devices) == 1
+        )
+        if self.evaluation.folds and not is_single:
+            raise ValueError(
+                "evaluation.folds runs in one process. Set trainer.devices=1 and trainer.num_nodes=1."
+            )
         return self
 
 

@@ -144,18 +144,18 @@ def _units(ties: list[np.ndarray]) -> np.ndarray | None:
     return np.asarray(csgraph.connected_components(links, directed=False)[1][ties[0]])
 
 
-def _least(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+def least(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     """The least value in each unit."""
-    least = np.full(units.max() + 1, values.max())
-    np.minimum.at(least, units, values)
-    return least
+    lowest = np.full(units.max() + 1, values.max())
+    np.minimum.at(lowest, units, values)
+    return lowest
 
 
 def _latest(
     times: np.ndarray, units: np.ndarray, labels: np.ndarray, fraction: float, every_class: bool
 ) -> np.ndarray:
     """A mask of the latest samples. Equal times stay together, and a copy goes with its first occurrence."""
-    times = _least(np.nan_to_num(times.astype(np.float64), nan=-np.inf), units)[units]
+    times = least(np.nan_to_num(times.astype(np.float64), nan=-np.inf), units)[units]
 
     def late(among: np.ndarray) -> np.ndarray:
         moments, which, counts = np.unique(among, return_inverse=True, return_counts=True)
@@ -168,16 +168,16 @@ def _latest(
     if every_class and len(np.unique(labels[held])) < len(np.unique(labels)):
         for label in np.unique(labels):
             held[labels == label] = late(times[labels == label])
-        held = _least(held, units)[units]
+        held = least(held, units)[units]
     return held
 
 
 def _whole_units(units: np.ndarray, labels: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     """A mask of whole units, drawn within strata: a unit's stratum is the rarest class that it holds."""
     rarity = np.bincount(labels).argsort(kind="stable").argsort()
-    strata, sizes = _least(rarity[labels], units), np.bincount(units)
+    strata, sizes = least(rarity[labels], units), np.bincount(units)
     # By first position, so that renaming the groups leaves the split as it is.
-    draws = np.random.default_rng(seed).random(len(units))[_least(np.arange(len(units)), units)]
+    draws = np.random.default_rng(seed).random(len(units))[least(np.arange(len(units)), units)]
     held = np.zeros(len(sizes), bool)
     for stratum in np.unique(strata):
         members = np.flatnonzero(strata == stratum)

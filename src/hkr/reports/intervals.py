@@ -25,11 +25,16 @@ def share_text(figures: Mapping[str, Any], key: str) -> str:
     return percent_within(figures[key], low, high)
 
 
-def share_with_spread(key: str, mean: float | None, spread: float | None) -> str:
-    """Such as "78 ± 3 %"."""
-    if mean is None:
+def spread_text(folds: Mapping[str, Any], key: str) -> str:
+    """A figure's mean and standard deviation over the folds, such as "78 ± 3 %"."""
+    if key not in folds:
+        return ""
+    mean, spread = folds[key]["mean"], folds[key]["std"]
+    if spread is None:
         return MISSING
-    unit, sign, spread = (1, "", spread or 0) if key in _AS_FRACTIONS else (100, " %", spread or 0)
+    if key == "mean_radius":
+        return f"{round_down(mean, 2)} ± {number(spread, 1)}"
+    unit, sign = (1, "") if key in _AS_FRACTIONS else (100, " %")
     mean_text = _rounded(mean, mean - spread, mean + spread, unit)[0]
     return f"{mean_text} ± {unit * spread:.{len(mean_text.partition('.')[2])}f}{sign}"
 
@@ -46,7 +51,7 @@ def radius_text(figures: Mapping[str, Any], key: str) -> str:
 
 def _rounded(value: float, low: float, high: float, unit: int) -> list[str]:
     """To the first digit of half the interval's width, but to hundredths at least."""
-    places = min(max(-_place(max((high - low) / 2, 1e-9)), 2), 4)
+    places = min(max(-_place((high - low) / 2), 2), 4) if high > low else 2
     steps = 10**places
     nearest = min(max(round(value * steps), int(value > 0)), steps - int(value < 1))
     ends = math.floor(round(low * steps, 6)), math.ceil(round(high * steps, 6))

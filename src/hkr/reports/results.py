@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hkr.reports.intervals import radius_text, share_text
+from hkr.reports.intervals import radius_text, share_text, spread_text
 from hkr.reports.text import MISSING, number, plain_table, printable, round_up
 
 RADII = {
@@ -11,6 +11,7 @@ RADII = {
     "median_radius": "Median certified radius",
     "balanced_radius": "Class-balanced certified radius",
 }
+_PRINTED_CLASSES = 5
 _COMPARED = ("accuracy", "balanced_accuracy", "auc", "average_precision", "precision", "recall")
 
 
@@ -18,6 +19,11 @@ class Row(NamedTuple):
     name: str
     model: str
     baseline: str = ""
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
 
 
 def norm_name(metrics: Mapping[str, Any]) -> str:
@@ -94,7 +100,39 @@ def results_table(metrics: Mapping[str, Any]) -> str:
     rows += [(name, value, "") for name, value, _ in research_rows(metrics)]
     table = plain_table(("Test split", "This model", "Linear baseline"), rows)
     radii = f"Radii: {printable(radius_units(metrics))}. A wrong prediction counts as 0."
-    return "\n".join([table, radii, *map(printable, remarks(metrics))])
+    further = [
+        f"\n{plain_table(*each)}"
+        for each in (confusion_table(metrics, _PRINTED_CLASSES), fold_table(metrics))
+        if each
+    ]
+    return "\n".join([table, radii, *map(printable, remarks(metrics)), *further])
+
+
+def confusion_table(figures: Mapping[str, Any], most_classes: int) -> Table | None:
+    """None where there are too many classes to read."""
+    if "confusion_matrix" not in figures or len(figures["classes"]) > most_classes:
+        return None
+    names = [printable(name, 24) for name in figures["classes"]]
+    rows = [
+        [name, *(f"{count:,}" for count in row)]
+        for name, row in zip(names, figures["confusion_matrix"], strict=True)
+    ]
+    return Table(["Label \\ prediction", *names], rows)
+
+
+def fold_table(metrics: Mapping[str, Any]) -> Table | None:
+    if (folds := metrics.get("folds")) is None:
+        return None
+    names = {**share_names(metrics), "mean_radius": RADII["mean_radius"]}
+    compared = (*_COMPARED, *["mean_radius"] * (metrics["norm"] == "l2"))
+    rows = [
+        [name, spread_text(folds["model"], key), spread_text(folds["baseline"], key) * (key in compared)]
+        for key, name in names.items()
+        if key in folds["model"]
+    ]
+    return Table(
+        [f"{folds['count']} folds: mean ± standard deviation", "This model", "Linear baseline"], rows
+    )
 
 
 def remarks(metrics: Mapping[str, Any]) -> list[str]:

@@ -8,17 +8,14 @@ import torch
 
 from hkr import data, reports
 from hkr.config.training import TrainConfig
-from hkr.decisions.rule import log_costs
-from hkr.fit.auto import resolve_auto
-from hkr.fit.deciding import reserve_for_sets
-from hkr.fit.selecting import selects
 from hkr.runs import folder as run_folder
 from hkr.runs.memory import remember
 from hkr.runs.model_file import save_model
 from hkr.runs.results import write_results
-from hkr.tolerances.tolerance import Tolerance
+from hkr.training.cross_validation import cross_validate
 from hkr.training.evaluation import certify_test_split, measure_test_split
 from hkr.training.fit import Training
+from hkr.training.preparing import make_training, prepare
 from hkr.training.processes import is_first_process
 from hkr.training.resuming import is_done, latest_unfinished
 from hkr.training.selecting import Selecting
@@ -39,18 +36,16 @@ def run_job(config: TrainConfig) -> Path | None:
     if config.threads:
         torch.set_num_threads(config.threads)
     whole = data.load(config.data)
-    # Both refuse a wrong name before the work.
-    log_costs(config, whole.classes)
-    Tolerance.of(config.tolerance, whole.preprocessing)
-    dataset, reserved = reserve_for_sets(whole) if config.coverage else (whole, None)
-    config = resolve_auto(config, dataset, selects(config, dataset))
+    config, dataset, reserved = prepare(as_given := config, whole)
     record = _record(config)
     if config.resume:
         folder = folder or latest_unfinished(record)
         if is_done(folder, record, whole, config.overwrite):
             log.info("The run in %s is already finished.", folder)
             return folder if is_writer else None
-    training = Selecting(config, dataset) if config.model.select else Training(config, dataset)
+    # The folds come first, so that the run is seeded as it is without them.
+    folds = {"folds": cross_validate(as_given, whole)} if config.evaluation.folds else {}
+    training = make_training(config, dataset)
     if not is_writer:
         training.fit(run_folder.working_folder(folder or Path()) / run_folder.CHECKPOINT)
         return None
@@ -60,7 +55,7 @@ def run_job(config: TrainConfig) -> Path | None:
     with run_folder.writing_run(folder, record, **reuse) as work, tracking(config, work) as logger:
         remember(work, whole)
         seconds = training.fit(work / run_folder.CHECKPOINT, logger)
-        metrics = _save_and_measure(work, training, reserved, seconds)
+        metrics = _save_and_measure(work, training, reserved, {"train_seconds": seconds, **folds})
         if config.evaluation.report:
             reports.write_report(work)
         if logger:
@@ -79,14 +74,14 @@ def _record(config: TrainConfig) -> dict[str, Any]:
 
 
 def _save_and_measure(
-    folder: Path, training: Training | Selecting, reserved: data.Samples | None, seconds: float
+    folder: Path, training: Training | Selecting, reserved: data.Samples | None, known: dict[str, Any]
 ) -> dict[str, Any]:
     dataset, history = training.dataset, training.history
     test = certify_test_split(training.network, dataset, training.config, training.selection, reserved)
     conformity = test.sets and test.sets.conformity
     save_model(folder, test.model, dataset.classes, dataset.preprocessing, test.calibration, conformity)
     metrics, tables = measure_test_split(test, dataset, training.config, training.metrics, folder)
-    metrics.update(train_seconds=seconds, epochs=len(history), threads=torch.get_num_threads())
+    metrics.update(known, epochs=len(history), threads=torch.get_num_threads())
     columns = dict.fromkeys(key for row in history for key in row)
     tables["history"] = {key: [row.get(key) for row in history] for key in columns}
     more_metrics, more_tables = training.findings()

@@ -3,11 +3,15 @@
 import abc
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pydantic
 
+from hkr.data.folds import Fold
 from hkr.data.samples import Dataset
+from hkr.data.splits import TEST, TRAIN
 from hkr.errors import InputError, did_you_mean
 from hkr.lazy import import_named
 from hkr.schema import Record, parse
@@ -34,13 +38,20 @@ class Source(Record):
     @abc.abstractmethod
     def load(self) -> Dataset: ...
 
+    def load_fold(self, fold: Fold) -> Dataset:
+        """One fold of the training split. The validation split and the preprocessing stay."""
+        train = (whole := self.load()).train
+        sides = fold.split(np.asarray(train.labels), train.groups, train.times, self.seed)
+        return replace(whole, train=train.subset(sides == TRAIN), test=train.subset(sides == TEST))
 
-def load(config: Mapping[str, Any], *, trusted: bool = True) -> Dataset:
+
+def load(config: Mapping[str, Any], *, trusted: bool = True, fold: Fold | None = None) -> Dataset:
     """Load the data that a `data` node describes. An untrusted one imports and downloads nothing."""
     kind = _source_type(str(config.get("source")), trusted)
     if not trusted and "download" in kind.model_fields:
         config = {**config, "download": False}
-    return parse(kind, dict(config), "data").load()
+    source = parse(kind, dict(config), "data")
+    return source.load() if fold is None else source.load_fold(fold)
 
 
 def _source_type(name: str, trusted: bool) -> type[Source]:

@@ -63,7 +63,7 @@ class Npz(SplitSource):
             (str(self.path), str(self.test_path), self.label, preprocessing.model_dump()),
             cache.fingerprint([self.path, self.test_path or self.path]),
             lambda: (chunks(), {}),
-            keep=size > cache.WORTH_KEEPING_BYTES,
+            keep=size > cache.WORTH_KEEPING_BYTES and not self._fold,
         )
         kind = ("vectors", "signals", "images")[len(preprocessing.shape) - 1]
         files = f"{self.path} and {self.test_path}" if self.test_path else self.path

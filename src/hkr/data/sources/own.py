@@ -8,6 +8,8 @@ import pydantic
 
 from hkr.data import splits
 from hkr.data.copies import Copies
+from hkr.data.folds import UNUSED, Fold
+from hkr.data.samples import Dataset
 from hkr.data.sources import Source
 from hkr.errors import InputError
 
@@ -20,6 +22,13 @@ class SplitSource(Source):
     test_fraction: Fraction = 0.2
     val_fraction: Fraction = 0.1
     splitting: Literal["auto", "plain"] = "auto"
+    _fold: Fold | None = pydantic.PrivateAttr(None)
+
+    def load_fold(self, fold: Fold) -> Dataset:
+        """One fold of all samples, or of the data's own training split, with its own preprocessing."""
+        source = self.model_copy()
+        source._fold = fold
+        return source.load()
 
     def make_splits(
         self,
@@ -39,6 +48,13 @@ class SplitSource(Source):
         if self.splitting == "plain":
             groups = times = copies = None
         sets = copies.sets() if copies else None
+        ties = splits.known_ties(len(labels), groups, times, sets)
+        if self._fold is not None:
+            given = np.full(len(labels), splits.TRAIN) if given is None else given
+            pool = (given == splits.TRAIN) & (labels >= 0)
+            given = np.where(given == splits.VAL, splits.VAL, UNUSED)
+            units, moments = (None if np.isnan(tie).all() else tie for tie in ties[pool].T)
+            given[pool] = self._fold.split(labels[pool], units, moments, self.seed)
         parts, notes = splits.split(
             labels,
             classes,
@@ -50,7 +66,7 @@ class SplitSource(Source):
             val_fraction=self.val_fraction,
             seed=self.seed,
         )
-        return parts, notes, splits.known_ties(len(labels), groups, times, sets)
+        return parts, notes, ties
 
 
 def refuse_measurement(labels: np.ndarray, classes: Sequence[str], advice: str) -> None:

@@ -54,7 +54,9 @@ class Table(SplitSource, FeatureOptions):
             raise InputError("data.split has no effect when the splits are files: name only one of them.")
         large = sum(p.stat().st_size for p in files.values() if p.is_file()) > cache.WORTH_KEEPING_BYTES
         state = cache.fingerprint(files.values())
-        inputs, extras = cache.cached(self.model_dump(), state, lambda: self._build(files), keep=large)
+        inputs, extras = cache.cached(
+            self.model_dump(), state, lambda: self._build(files), keep=large and not self._fold
+        )
         facts = json.loads(extras["facts"].item())
         samples = Samples(inputs, extras["labels"], facts["ids"], ties=extras["ties"])
         train, val, test = (samples.subset(extras[part]) for part in ("train", "val", "test"))
