@@ -232,3 +232,36 @@ def test_with_many_sides_it_proves_more_than_the_ball_and_nothing_that_the_solve
     assert is_stable[result.verdict == "proved"].all() and not is_stable[result.verdict == "broken"].any()
     assert (result.verdict == "proved").sum() > (hkr.certify(network, x).radius > 0.15 * 24**0.5).sum()
     assert (result.verdict == "undecided").sum() <= 3
+
+
+def test_a_sum_of_curves_is_bounded_exactly():
+    torch.manual_seed(0)
+    network = nn.Sequential(table_model(20, 0)[0], nn.Linear(40, 1)).double().requires_grad_(False)
+    low, high = Verifier(Certifier(network, (20,))).score_bounds(-torch.ones(1, 20), 2 * torch.ones(1, 20))
+    at_knots = torch.stack([network(knot * torch.eye(20).double())[:, 0] for knot in (-1, 0, 1, 2)])
+    changes, at_zero = at_knots - at_knots[1], at_knots[1, 0]
+    assert low.item() == pytest.approx(at_zero + changes.amin(0).sum())
+    assert high.item() == pytest.approx(at_zero + changes.amax(0).sum())
+
+
+@pytest.mark.parametrize("inputs", [2, 20])
+@pytest.mark.parametrize("activation", [nn.ReLU, ops.MaxMin])
+def test_bounds_hold_in_rational_arithmetic_where_large_values_cancel(inputs, activation):
+    network = tiny(inputs, activation)
+    x = 1e9 * torch.randn(inputs, dtype=torch.float64)
+    network[0].bias -= network[0](x)
+    lower = x + torch.randn(6, inputs)
+    upper = lower + torch.tensor([0, 0, 1e-6, 1e-6, 1, 1])[:, None]
+    low, high = Verifier(Certifier(network, (inputs,))).score_bounds(lower, upper)
+    exact = np.vectorize(Fraction)
+    for ends in lower, upper:
+        values = exact(ends.numpy())
+        for layer in network:
+            if isinstance(layer, nn.Linear):
+                values = values @ exact(layer.weight.numpy()).T + exact(layer.bias.numpy())
+            elif isinstance(layer, nn.ReLU):
+                values = np.maximum(values, 0)
+            else:
+                values = np.hstack([np.maximum(*np.hsplit(values, 2)), np.minimum(*np.hsplit(values, 2))])
+        assert (exact(low.numpy()) <= values).all() and (values <= exact(high.numpy())).all()
+    assert (high - low)[0] < 0.01
