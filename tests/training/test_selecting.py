@@ -52,6 +52,8 @@ def test_a_user_who_asks_for_one_network_gets_it(job, keys):
 def test_asking_for_both_is_refused(job):
     with pytest.raises(InputError, match=r"model\.margin=1.0 has no effect with model\.select=true"):
         selects_with(*job, "model.select=true", "model.margin=1")
+    with pytest.raises(InputError, match=r"model\.slack has no effect"):
+        selects_with(*job, "model.slack=0.1", "model.margin=1")
 
 
 def test_the_training_split_knows_its_groups(job):

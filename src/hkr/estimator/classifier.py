@@ -25,7 +25,7 @@ from hkr.errors import InputError
 from hkr.estimator import rows
 from hkr.estimator.saving import as_run, save_run
 from hkr.estimator.targets import weighted_targets
-from hkr.fit.config import FitConfig
+from hkr.fit.config import SLACK, FitConfig
 from hkr.fit.selecting import select_for_samples
 from hkr.runs.certifying import FlaggedCertificate
 from hkr.schema import parse
@@ -43,6 +43,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tolerance: How far each cell may be off, as in {"age": 2, "income": "5%"}, for training and verdicts.
         threshold: Predict the second of two classes above this probability.
         costs: What it costs to miss a sample of a class, as in {"fraud": 20}. The other classes cost 1.
+        slack: The held-out AUC that may be given up for larger radii. A tolerance decides in its place.
         class_weight: "balanced", or a weight for each class. The probabilities follow the weights.
         numeric: Columns to read as numbers even if they look like identifiers, by name or position.
         categorical: Columns to read as categories, whatever they hold.
@@ -65,6 +66,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tolerance: Any = None,
         threshold: float | Mapping[Any, float] | None = None,
         costs: Mapping[Any, float] | None = None,
+        slack: float = SLACK,
         class_weight: Mapping[Any, float] | str | None = None,
         numeric: Sequence[str | int] = (),
         categorical: Sequence[str | int] = (),
@@ -73,6 +75,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.tolerance = tolerance
         self.threshold = threshold
         self.costs = costs
+        self.slack = slack
         self.class_weight = class_weight
         self.numeric = numeric
         self.categorical = categorical
@@ -130,7 +133,8 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _config(self) -> FitConfig:
         seed = self.random_state
         seed = int(seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31))
-        return parse(FitConfig, {"seed": seed, "tolerance": self.tolerance, "model": {"select": True}})
+        model = {"select": True, "slack": self.slack}
+        return parse(FitConfig, {"seed": seed, "tolerance": self.tolerance, "model": model})
 
     def _options(self, frame: pd.DataFrame, is_array: bool, label: object) -> FeatureOptions:
         def names(columns: Sequence[str | int]) -> list[str]:
@@ -155,17 +159,14 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return (
-            table if isinstance(table, np.ndarray) else rows.named(table, self._encoder.preprocessing.columns)
-        )
+        names = self._encoder.preprocessing.columns
+        return table if isinstance(table, np.ndarray) else rows.named(table, names)
 
     def _scores(self, X: Any) -> torch.Tensor:
         inputs = rows.network_inputs(self._table(X), self._encoder)
         if len(inputs) >= SAMPLES_TO_STOP:
-            surveyed = Samples(inputs[:: 1 + len(inputs) // _ROWS_AT_ONCE]).compared_with(
-                self.run_.preprocessing
-            )
-            if strayed := surveyed.findings.mostly_strayed():
+            surveyed = Samples(inputs[:: 1 + len(inputs) // _ROWS_AT_ONCE])
+            if strayed := surveyed.compared_with(self.run_.preprocessing).findings.mostly_strayed():
                 message = f"Mostly outside the training range, as with another unit: {some(strayed)}."
                 warnings.warn(message, stacklevel=3)
         with torch.no_grad():

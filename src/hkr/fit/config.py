@@ -16,10 +16,11 @@ Auto = Literal["auto"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Activation = Literal["halfabs", "maxmin", "groupsort2", "fullsort", "relu", "prelu"]
 
+SLACK = 0.002
 LEARNING_RATES = {"muon": 0.05, "adam": 0.003}
 # The keys of these sections describe the one network and its training, but for those listed.
 TRAINING_SECTIONS = {
-    "model": ("name", "family", "select", "balance"),
+    "model": ("name", "family", "select", "slack", "balance"),
     "augment": (),
     "adversary": (),
     "trainer": ("enable_progress_bar", "accelerator"),
@@ -37,6 +38,7 @@ class ModelConfig(Record):
     select: bool | Auto = setting(
         "auto", "choose the model on held-out samples; auto does for tables, unless a key of training is set"
     )
+    slack: Fraction = setting(SLACK, "with select: the held-out AUC that may be given up for larger radii")
     layers: str = setting("auto", "such as C32-P-D128: 3x3 convolution, 2x2 pooling, dense; U unshuffles")
     network: str | None = setting(None, "your own builder in place of `layers`, as my_module.build")
     embedding: Annotated[int, Field(ge=1, le=1024)] | None = setting(

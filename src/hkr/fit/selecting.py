@@ -8,7 +8,7 @@ import torch
 
 from hkr.data import Dataset, Preprocessing, Samples
 from hkr.errors import InputError
-from hkr.fit.config import TRAINING_SECTIONS, FitConfig
+from hkr.fit.config import SLACK, TRAINING_SECTIONS, FitConfig
 from hkr.fit.reach import Reach
 
 if TYPE_CHECKING:
@@ -34,7 +34,10 @@ def selects(config: FitConfig, dataset: Dataset) -> bool:
         raise InputError(f"{asked} has no effect with model.select=true: add model.select=false.")
     if config.model.select is True and not search:
         raise InputError(f"model.select=true has no candidates for model={config.model.name} on this data.")
-    return bool(config.model.select and search and not asked)
+    select = bool(config.model.select and search and not asked)
+    if config.model.slack != SLACK and (config.tolerance not in (None, "none") or not select):
+        raise InputError("model.slack has no effect with a tolerance, or where the model is not selected.")
+    return select
 
 
 def _asked_for(config: FitConfig) -> Iterator[str]:
@@ -65,4 +68,5 @@ def select_for_samples(
     labels, seed = np.asarray(samples.labels), config.seed
     folds = make_folds(labels, groups=samples.groups, times=samples.times, seed=seed)
     y, reach = torch.from_numpy(labels), Reach.of(config.tolerance, preprocessing)
-    return select(Problem(samples.inputs(), y, torch.from_numpy(weights), reach=reach), folds, seed)
+    problem = Problem(samples.inputs(), y, torch.from_numpy(weights), reach=reach, slack=config.model.slack)
+    return select(problem, folds, seed)

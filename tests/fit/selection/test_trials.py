@@ -15,9 +15,9 @@ def noisy_scores(rows, seed=0):
     return torch.randn(rows, 1, generator=generator) + 1.5 * y[:, None], y
 
 
-def held_out(y, weights=None):
+def held_out(y, weights=None, **settings):
     everything = torch.ones(1, len(y), dtype=torch.bool)
-    return HeldOut(Problem(torch.zeros(len(y), 1), y, weights), Folds(everything, everything))
+    return HeldOut(Problem(torch.zeros(len(y), 1), y, weights, **settings), Folds(everything, everything))
 
 
 def test_calibration_is_logistic_regression_on_the_score():
@@ -60,3 +60,4 @@ def test_the_most_robust_of_the_equally_accurate_is_chosen():
         for name, blur, slope in (("steep", 0, 4.0), ("as good", 0.03, 2.0), ("worse", 1, 0.1))
     ]
     assert held.choose(trials).recipe == "as good"
+    assert held_out(y, slack=0.2).choose(trials).recipe == "worse"

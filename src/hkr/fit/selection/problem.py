@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from hkr.fit.config import SLACK
 from hkr.fit.reach import Reach
 
 _FLATTENING = 4  # a column whose reach is a quarter of its spread counts 1/√2 as much
@@ -30,6 +31,7 @@ class Problem:
         scale: (D,) positive: the networks see `x / scale`, so their margins are kept in that metric.
             By default one number, the typical spread of a column, and more for a column with a wide reach.
         reach: How far the rows may be off. Networks then train on the worst of that, and are chosen for it.
+        slack: The held-out AUC that may be given up for larger radii.
     """
 
     x: Tensor
@@ -37,6 +39,7 @@ class Problem:
     weights: Tensor | None = None
     scale: Tensor | None = None
     reach: Reach | None = None
+    slack: float = SLACK
 
     @cached_property
     def shares(self) -> Tensor:

@@ -16,8 +16,8 @@ from hkr.losses import signed_margins
 Recipe = TypeVar("Recipe", covariant=True)
 Model = Callable[[Tensor], Tensor]
 
-# Less than this counts as no loss, however many rows show it.
-_SLIGHT_AUC, _SLIGHT_ACCURACY = 0.002, 0.015
+# Accuracy is coarser than the AUC, so its slack is larger by this much.
+_SLIGHT_ACCURACY = 0.013
 # Among equals, each point of accuracy given up must buy a tenth more radius.
 _PRICE_OF_ACCURACY = 10
 # A constant answer is perfectly stable, so within a tolerance the AUC counts too, by this much.
@@ -60,7 +60,7 @@ class HeldOut:
         by_fold = [held.nonzero()[:, 0] for held in folds.held]
         self.rows, self.inputs = torch.cat(by_fold), [problem.x[rows] for rows in by_fold]
         self.y, self.shares = problem.y[self.rows], F.normalize(problem.shares[self.rows], p=1, dim=0)
-        self.reach = problem.reach
+        self.reach, self.slack = problem.reach, problem.slack
 
     def trial(
         self,
@@ -121,7 +121,7 @@ class HeldOut:
         return Estimate(float(counts @ aucs), counts @ (own * (passed - aucs) + rest * (passing - aucs)))
 
     def choose(self, trials: Sequence[Trial[Recipe]]) -> Trial[Recipe]:
-        """The most robust of the trials within a standard error of the best, in AUC and in accuracy.
+        """The most robust of the trials within a standard error or the slack of the best AUC and accuracy.
 
         Within a reach, it is the trial that keeps the most rows right and still tells the classes apart.
         """
@@ -131,8 +131,8 @@ class HeldOut:
         equals = [
             trial
             for trial in trials
-            if trial.auc.reaches(best.auc, _SLIGHT_AUC)
-            and trial.accuracy.reaches(best.accuracy, _SLIGHT_ACCURACY)
+            if trial.auc.reaches(best.auc, self.slack)
+            and trial.accuracy.reaches(best.accuracy, self.slack + _SLIGHT_ACCURACY)
         ]
         return max(
             equals, key=lambda trial: trial.radius * math.exp(_PRICE_OF_ACCURACY * trial.accuracy.value)
