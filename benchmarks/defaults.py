@@ -18,11 +18,11 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 
 import hkr
+from hkr.decisions.calibration import class_scores
 from hkr.fit.auto import resolve_auto
 from hkr.fit.certified import CertifiedSamples
 from hkr.fit.config import FitConfig
 from hkr.fit.selecting import search_for
-from hkr.fit.selection.calibration import class_scores
 from hkr.fit.selection.merging import linear
 from hkr.reports.text import markdown_table
 

@@ -47,10 +47,12 @@ def test_costs_give_the_least_expected_cost_and_replace_earlier_ones():
     torch.testing.assert_close(after.probabilities(result.scores), chances)
 
 
-def test_probabilities_are_for_the_natural_frequencies_even_where_a_class_is_thinned(linear):
+def test_probabilities_are_for_the_natural_frequencies_despite_thinning_and_an_outlier(linear):
     rng = np.random.default_rng(0)
     y = (rng.random(12_000) < 0.1).astype(int)
-    samples = Samples(rng.normal(size=(12_000, 2)) + [[-1, 0]] + 2 * y[:, None] * [[1, 0]], y)
+    x = rng.normal(size=(12_000, 2)) + (2 * y[:, None] - 1) * [1, 0]
+    x[y.argmax(), 0] = -9999
+    samples = Samples(x, y)
     dataset = Dataset(samples, samples, samples, ("no", "yes"), ArrayPreprocessing(shape=(2,)))
     model, calibration = deciding_model(linear([5, 0]), dataset, DecisionKeys())
     bayes = torch.sigmoid(2 * X[:, 0] + np.log(0.1 / 0.9))

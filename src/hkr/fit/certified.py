@@ -69,8 +69,7 @@ class CertifiedSamples:
     @property
     def ordinary(self) -> np.ndarray:
         """The samples whose radii are averaged. One far out of range has a huge radius that means nothing."""
-        outliers = self.samples.outliers
-        return outliers if outliers.all() else ~outliers
+        return ordinary(self.samples)
 
     def class_means(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> dict[int, float]:
         """The mean of `values` in each class that has samples."""
@@ -102,6 +101,11 @@ class CertifiedSamples:
 
     def predictions(self, classes: Sequence[str]) -> dict[str, Any]:
         return certificate_columns(self.samples, self.certificate, classes)
+
+
+def ordinary(samples: Samples) -> np.ndarray:
+    """A mask of the samples that are not far out of range, or of all if every one is."""
+    return samples.outliers if samples.outliers.all() else ~samples.outliers
 
 
 def frozen_copy(network: nn.Module, shape: Sequence[int], samples: Samples) -> Graph:

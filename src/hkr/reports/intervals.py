@@ -15,6 +15,14 @@ def percent_within(value: float, low: float, high: float) -> str:
     return f"{value_text} % ({low_text} to {high_text})"
 
 
+def percent_of(share: float | None, count: int) -> str:
+    """A share of `count` samples, where a table has no room for its interval."""
+    if share is None or not count:
+        return MISSING
+    half = 2 * math.sqrt(share * (1 - share) / count) + 2 / count
+    return f"{_rounded(share, share - half, share + half, 100)[0]} %"
+
+
 def share_text(figures: Mapping[str, Any], key: str) -> str:
     """A run of format 1 has no intervals."""
     if key not in figures.get("intervals", ()):
@@ -33,9 +41,10 @@ def spread_text(folds: Mapping[str, Any], key: str) -> str:
     if spread is None:
         return MISSING
     if key == "mean_radius":
-        return f"{round_down(mean, 2)} ± {number(spread, 1)}"
-    unit, sign = (1, "") if key in _AS_FRACTIONS else (100, " %")
-    mean_text = _rounded(mean, mean - spread, mean + spread, unit)[0]
+        unit, sign, mean_text = 1, "", round_down(mean, 2)
+    else:
+        unit, sign = (1, "") if key in _AS_FRACTIONS else (100, " %")
+        mean_text = _rounded(mean, mean - spread, mean + spread, unit)[0]
     return f"{mean_text} ± {unit * spread:.{len(mean_text.partition('.')[2])}f}{sign}"
 
 

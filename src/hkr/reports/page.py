@@ -12,7 +12,15 @@ from hkr.reports import plots
 from hkr.reports.canvas import panels
 from hkr.reports.columns import is_right, numbers
 from hkr.reports.names import numbered_names
-from hkr.reports.results import norm_name, radius_units, research_rows, result_rows
+from hkr.reports.results import (
+    confusion_table,
+    fold_table,
+    norm_name,
+    radius_units,
+    remarks,
+    research_rows,
+    result_rows,
+)
 from hkr.reports.templates import embedded, write_page
 from hkr.runs import Results, read_results
 from hkr.runs.memory import stored_data_hash
@@ -20,6 +28,7 @@ from hkr.runs.provenance import provenance
 
 # Past this many classes the table scrolls, and starts with the weakest.
 _FEW_CLASSES = 12
+_CLASSES_IN_A_MATRIX = 30
 _BROKEN_SHOWN = 6
 
 _PLOTS: dict[str, tuple[str, Callable[[Axes, Results], None]]] = {
@@ -46,6 +55,9 @@ def write_report(folder: Path) -> None:
         norm=norm_name(metrics),
         units=radius_units(metrics),
         rows=result_rows(metrics),
+        remarks=remarks(metrics),
+        confusion=confusion_table(metrics, _CLASSES_IN_A_MATRIX),
+        folds=fold_table(metrics),
         research=research_rows(metrics),
         per_class=sorted(per_class, key=_weakness) if many_classes else per_class,
         many_classes=many_classes,

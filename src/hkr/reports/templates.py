@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from hkr.files import write_text
-from hkr.reports import text, verdict
+from hkr.reports import intervals, text, verdict
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:
@@ -17,7 +17,15 @@ def write_page(path: Path, template: str, **content: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shown = text.counted, text.percent, text.printable, text.round_down, text.round_up, verdict.rough_percent
+    shown = (
+        intervals.percent_of,
+        text.counted,
+        text.percent,
+        text.printable,
+        text.round_down,
+        text.round_up,
+        verdict.rough_percent,
+    )
     environment.filters.update({function.__name__: function for function in shown}, thousands="{:,}".format)
     environment.globals.update(words=verdict)
     write_text(path, environment.get_template(template).render(**content))

@@ -12,6 +12,7 @@ from torch import nn
 
 from hkr.data import Dataset, Samples
 from hkr.fit.certified import capped_by_class
+from hkr.fit.deciding import HeldScores
 
 _MAX_VALUES = 1 << 23
 _CROSS_VALIDATED_UP_TO = 1 << 17
@@ -21,8 +22,8 @@ _INVERSE_PENALTIES = (0.001, 0.01, 0.1, 1.0, 10.0)
 Arrays = tuple[np.ndarray, np.ndarray]
 
 
-def fit_baseline(dataset: Dataset, balance: bool) -> tuple[nn.Module, int]:
-    """The model and its number of training samples. Large data is subsampled.
+def fit_baseline(dataset: Dataset, balance: bool) -> tuple[nn.Module, HeldScores, int]:
+    """The model, its held-out scores and its number of training samples. Large data is subsampled.
 
     The penalty is chosen by cross-validation on small data, and on the validation split otherwise.
     """
@@ -39,21 +40,28 @@ def fit_baseline(dataset: Dataset, balance: bool) -> tuple[nn.Module, int]:
         splits = [((x[folds != k], y[folds != k]), (x[folds == k], y[folds == k])) for k in range(_FOLDS)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        scores = np.mean([_held_out_accuracies(*split, balance) for split in splits], axis=0)
-        fitted = LogisticRegression().fit(x, y, _INVERSE_PENALTIES[scores.argmax()] * _weights(y, balance))
+        accuracies, scores = zip(*(_try_penalties(*split, balance) for split in splits), strict=True)
+        best = np.mean(accuracies, axis=0).argmax()
+        fitted = LogisticRegression().fit(x, y, _INVERSE_PENALTIES[best] * _weights(y, balance))
+    held = HeldScores(
+        torch.from_numpy(np.concatenate([each[best] for each in scores])),
+        np.concatenate([labels for _, (_, labels) in splits]),
+    )
     layer = nn.Linear(features, len(fitted.coef_), device="meta")
     layer.weight = nn.Parameter(torch.tensor(fitted.coef_ / scale).float())
     layer.bias = nn.Parameter(torch.tensor(fitted.intercept_ - fitted.coef_ @ centre / scale).float())
-    return nn.Sequential(nn.Flatten(), layer), len(y)
+    return nn.Sequential(nn.Flatten(), layer), held, len(y)
 
 
-def _held_out_accuracies(train: Arrays, held_out: Arrays, balance: bool) -> list[float]:
+def _try_penalties(train: Arrays, held_out: Arrays, balance: bool) -> tuple[list[float], list[np.ndarray]]:
+    """The held-out accuracy and scores for each penalty."""
     regression = LogisticRegression(max_iter=30, warm_start=True)
-    (x, y), accuracies = held_out, []
+    (x, y), accuracies, scores = held_out, [], []
     for inverse_penalty in _INVERSE_PENALTIES:
         regression.fit(*train, inverse_penalty * _weights(train[1], balance))
         accuracies.append(regression.score(x, y, _weights(y, balance)))
-    return accuracies
+        scores.append(regression.decision_function(x).reshape(len(x), -1))
+    return accuracies, scores
 
 
 def _weights(y: np.ndarray, balance: bool) -> np.ndarray:

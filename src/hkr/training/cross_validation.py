@@ -32,13 +32,13 @@ def cross_validate(config: TrainConfig, whole: data.Dataset) -> dict[str, Any]:
         training = make_training(resolved, dataset)
         with tempfile.TemporaryDirectory() as scratch:
             training.fit(Path(scratch) / CHECKPOINT)
-        test = certify_test_split(training.network, dataset, resolved, training.selection, reserved)
+        test = certify_test_split(training.network, dataset, resolved, training.held_scores, reserved)
         models.append(_figures(test, positive))
         if config.evaluation.baseline:
             from hkr.training.baseline import fit_baseline
 
-            linear, _ = fit_baseline(dataset, bool(resolved.model.balance))
-            baselines.append(_figures(certify_test_split(linear, dataset, resolved), positive))
+            linear, held, _ = fit_baseline(dataset, bool(resolved.model.balance))
+            baselines.append(_figures(certify_test_split(linear, dataset, resolved, held), positive))
         sizes.append(len(dataset.test))
     return {"count": total, "test_samples": sizes, "model": _summary(models), "baseline": _summary(baselines)}
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,14 +17,11 @@ from hkr.decisions.figures import figures, positive_class
 from hkr.decisions.rule import describe_decision
 from hkr.decisions.sets import Conformity, PredictionSets
 from hkr.fit.certified import CertifiedSamples, capped_by_class
-from hkr.fit.deciding import deciding_model
+from hkr.fit.deciding import HeldScores, deciding_model
 from hkr.runs.baseline_file import save_baseline
 from hkr.space import WASSERSTEIN_UNITS
 from hkr.tolerances.tolerance import Tolerance
 from hkr.training.metrics import Metric, Tables
-
-if TYPE_CHECKING:
-    from hkr.fit.selection import Selection
 
 _GRID = 150
 _POINTS_A_CLASS = 1000
@@ -34,11 +31,11 @@ def certify_test_split(
     network: nn.Module,
     dataset: Dataset,
     config: TrainConfig,
-    selection: "Selection | None" = None,
+    held: HeldScores | None,
     reserved: Samples | None = None,
 ) -> CertifiedSamples:
     """Under the final model. The samples from `reserve_for_sets` calibrate its prediction sets."""
-    model, calibration = deciding_model(network, dataset, config, selection)
+    model, calibration = deciding_model(network, dataset, config, held)
     tolerance = Tolerance.of(config.tolerance, dataset.preprocessing)
     test = CertifiedSamples.of(model, dataset.preprocessing.shape, dataset.test, calibration, tolerance)
     if reserved is None or not config.coverage:
@@ -92,8 +89,8 @@ def measure_test_split(
     if config.evaluation.baseline:
         from hkr.training.baseline import fit_baseline
 
-        linear, fitted_on = fit_baseline(dataset, bool(config.model.balance))
-        baseline = certify_test_split(linear, dataset, config)
+        linear, held, fitted_on = fit_baseline(dataset, bool(config.model.balance))
+        baseline = certify_test_split(linear, dataset, config, held)
         save_baseline(folder, baseline.model, cast(Calibration, baseline.calibration))
         metrics.update(baseline=all_figures(baseline, dataset), baseline_units=units)
         tables["baseline"] = baseline.predictions(dataset.classes)

@@ -26,7 +26,7 @@ from hkr.training.validation import EpochEnd
 class Training:
     """One job's module and callbacks. Building it checks the settings and writes nothing."""
 
-    selection = None
+    held_scores = None  # the validation split calibrates its probabilities
 
     def __init__(self, config: TrainConfig, dataset: Dataset) -> None:
         self.config, self.dataset, self.batches = config, dataset, Batches(dataset, config)

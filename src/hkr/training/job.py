@@ -77,7 +77,7 @@ def _save_and_measure(
     folder: Path, training: Training | Selecting, reserved: data.Samples | None, known: dict[str, Any]
 ) -> dict[str, Any]:
     dataset, history = training.dataset, training.history
-    test = certify_test_split(training.network, dataset, training.config, training.selection, reserved)
+    test = certify_test_split(training.network, dataset, training.config, training.held_scores, reserved)
     conformity = test.sets and test.sets.conformity
     save_model(folder, test.model, dataset.classes, dataset.preprocessing, test.calibration, conformity)
     metrics, tables = measure_test_split(test, dataset, training.config, training.metrics, folder)

@@ -8,6 +8,7 @@ from typing import Any
 from hkr.config.training import TrainConfig
 from hkr.data import Dataset
 from hkr.fit.certified import CertifiedSamples
+from hkr.fit.deciding import HeldScores
 from hkr.fit.selecting import search_for
 from hkr.fit.validation import validation_figures, validation_samples
 from hkr.training.metrics import Tables, make_metrics
@@ -26,6 +27,8 @@ class Selecting:
         seconds = time.perf_counter() - started
         logging.getLogger("hkr").info("%s", self.selection.account())
         self.network = self.selection.network
+        held = self.dataset.train.subset(self.selection.held_rows.numpy())
+        self.held_scores = HeldScores.of(self.selection.chosen.logits / self.selection.scale, held)
         row: dict[str, float] = {"epoch": 1}
         # The search has not seen the validation split, so these figures can compare a sweep's jobs.
         if (settings := self.config.evaluation).validations:
