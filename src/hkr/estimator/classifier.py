@@ -100,7 +100,7 @@ class HKRClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._calibration: Any = self.run_.calibration
         self.classes_, self.n_features_in_ = classes, len(names)
         self.candidates_, self.notes_ = pd.DataFrame(selection.table()), [*learned.notes, selection.account()]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if by_name:
             self.feature_names_in_ = np.array(names, object)
         return self

@@ -35,7 +35,7 @@ def has_names(x: Any) -> bool:
     return isinstance(x[0] if isinstance(x, list) and x else x, Mapping) and not sparse.issparse(x)
 
 
-def as_table(x: Any) -> pd.DataFrame | np.ndarray:
+def as_table(x: Any) -> Any:
     """A data frame, or an array (N, D) in float64 if `x` is one of numbers and gaps alone."""
     if isinstance(x, pd.DataFrame):
         return x
@@ -67,14 +67,14 @@ def learn_features(
     names = table.tables[0].names
     columns, found = options.columns(table, list(names), np.ones(len(frame), bool))
     features, notes = fit_features(columns, **options.feature_settings())
-    for feature in (*features.numeric, *features.categorical):
-        table.tables[0].require(feature.name)  # refuses a name that two columns have
+    for name in [each.name for each in features.numeric] + [each.name for each in features.categorical]:
+        table.tables[0].require(name)  # refuses a name that two columns have
     features = features.model_copy(
         update={"label": options.label, "columns": tuple(names), "dialect": table.dialect()}
     )
     given = found.groups if groups is None else splits.Column("groups", pd.factorize(groups)[0])
     copies = find_copies(columns)
-    ties = splits.known_ties(len(frame), given, found.times, copies and copies.sets())
+    ties = splits.known_ties(len(frame), given, found.times, copies.sets() if copies else None)
     samples = Samples(np.concatenate([*Encoder(features).inputs(columns)]), labels, ties=ties)
     fitted: Any = with_ranges(features, samples)
     return Learned(samples, fitted, notes)

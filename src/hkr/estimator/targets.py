@@ -24,7 +24,7 @@ def weighted_targets(
     check_classification_targets(y)
     weights = np.ones(len(y))
     if sample_weight is not None:
-        given = weights * sample_weight if np.isscalar(sample_weight) else sample_weight
+        given = np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
         weights = check_array(given, dtype=np.float64, ensure_2d=False, ensure_non_negative=True)
         if weights.shape != y.shape:
             raise InputError(f"sample_weight has the shape {weights.shape}, and y has {y.shape}.")

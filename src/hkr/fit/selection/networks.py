@@ -67,7 +67,9 @@ class Networks(nn.Module):
 
     def slope_rows(self) -> Tensor:
         """(networks, outputs, K): two rows' distance bounds the slope of their scores' difference."""
-        through = reduce(torch.matmul, reversed(self.weights()), self.head) * self.encoding.speeds()[:, None]
+        through = (
+            reduce(torch.matmul, [self.head, *reversed(self.weights())]) * self.encoding.speeds()[:, None]
+        )
         bounded, is_additive = self.head * self.first_bounds()[:, None, None], self.each("additive")
         return torch.cat([through * is_additive, bounded * (1 - is_additive)], dim=2)
 

@@ -28,7 +28,10 @@ class Optimizer:
             networks.offsets: 0.5 * networks.temperatures,
         }
         sparsity = noise * networks.each("sparsity")
-        self.shrinking = {encoding.heights: sparsity[..., None], encoding.gains: sparsity}
+        self.shrinking: dict[Tensor, Tensor] = {
+            encoding.heights: sparsity[..., None],
+            encoding.gains: sparsity,
+        }
         self.parameters = [*networks.matrices, *self.rates]
         self.momenta = {parameter: torch.zeros_like(parameter) for parameter in self.parameters}
         self.squares = {parameter: torch.zeros_like(parameter) for parameter in self.rates}

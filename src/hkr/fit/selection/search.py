@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from hkr.fit.selection.candidates import CANDIDATES, Effort
-from hkr.fit.selection.ensembles import Ensemble, try_networks
-from hkr.fit.selection.linear import Linear, try_linear
+from hkr.fit.selection.ensembles import try_networks
+from hkr.fit.selection.linear import try_linear
 from hkr.fit.selection.problem import Folds, Problem
 from hkr.fit.selection.trials import HeldOut, Trial, most_accurate
 
@@ -85,7 +85,7 @@ def select(problem: Problem, folds: Folds, seed: int = 0) -> Selection:
     try_on_folds = partial(try_networks, problem, folds, held, generator=generator)
     first = try_on_folds(CANDIDATES[: effort.affordable(problem, len(folds.held))], effort)
     leaders = dict.fromkeys(trial.recipe.candidate for trial in (most_accurate(first), held.choose(first)))
-    trials: list[Trial[Linear | Ensemble]] = [
+    trials: list[Trial[Any]] = [
         *try_linear(problem, folds, held),
         *first,
         *try_on_folds([*leaders], effort.longer()),

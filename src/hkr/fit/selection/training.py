@@ -31,7 +31,7 @@ def train(
     with torch.no_grad():
         priors = problem.class_shares.log() / 2
         start = priors.diff() if problem.outputs == 1 else priors - priors.mean()
-        networks.offsets += start[:, None] * networks.temperatures
+        networks.offsets.add_(start[:, None] * networks.temperatures)
     for step, batch in enumerate(torch.searchsorted(chances, draws * chances[-1])):
         x, y = problem.x[batch], problem.y[batch]
         if problem.reach:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 import torch
@@ -13,11 +14,13 @@ from hkr.decisions.calibration import Calibration, calibrate, class_scores
 from hkr.fit.selection.problem import Folds, Problem
 from hkr.losses import signed_margins
 
-Recipe = TypeVar("Recipe", covariant=True)
+Recipe = TypeVar("Recipe")
 Model = Callable[[Tensor], Tensor]
 
 # Accuracy is coarser than the AUC, so its slack is larger by this much.
 _SLIGHT_ACCURACY = 0.013
+# On few rows a standard error is more AUC than a user would give away.
+_MOST_AUC_ERROR = 0.005
 # Among equals, each point of accuracy given up must buy a tenth more radius.
 _PRICE_OF_ACCURACY = 10
 # A constant answer is perfectly stable, so within a tolerance the AUC counts too, by this much.
@@ -32,8 +35,9 @@ class Estimate:
     value: float
     parts: Tensor
 
-    def reaches(self, other: "Estimate", slight: float) -> bool:
-        return other.value - self.value <= max(slight, float((self.parts - other.parts).norm()))
+    def reaches(self, other: "Estimate", slight: float, most_error: float = math.inf) -> bool:
+        error = min(float((self.parts - other.parts).norm()), most_error)
+        return other.value - self.value <= max(slight, error)
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ class HeldOut:
             return None
         folds = zip(models, self.inputs, self.y.split([*map(len, self.inputs)]), strict=False)
         shifts = calibration.shifts.float()
-        worst = [self.reach.worst_scores(lambda x, f=f: f(x) + shifts, x, y, _CORNERS) for f, x, y in folds]
+        worst = [self.reach.worst_scores(partial(_shifted, f, shifts), x, y, _CORNERS) for f, x, y in folds]
         if worst:
             return float(self.shares @ (class_scores(torch.cat(worst)).argmax(1) == self.y).double())
         return float(self.shares @ (radii > torch.cat([*map(self.reach.radius, self.inputs)])).double())
@@ -131,12 +135,16 @@ class HeldOut:
         equals = [
             trial
             for trial in trials
-            if trial.auc.reaches(best.auc, self.slack)
+            if trial.auc.reaches(best.auc, self.slack, _MOST_AUC_ERROR)
             and trial.accuracy.reaches(best.accuracy, self.slack + _SLIGHT_ACCURACY)
         ]
         return max(
             equals, key=lambda trial: trial.radius * math.exp(_PRICE_OF_ACCURACY * trial.accuracy.value)
         )
+
+
+def _shifted(model: Model, shifts: Tensor, x: Tensor) -> Tensor:
+    return model(x) + shifts
 
 
 def most_accurate(trials: Sequence[Trial[Recipe]]) -> Trial[Recipe]:
