@@ -62,6 +62,7 @@ def examples():
             ops.GroupSort(4),
             nn.PReLU(4, -1.2),
         ),
+        ops.RampPool(torch.randn(4, 4).sort().values, torch.randn(12, 2)),
         ops.GradientStep(nn.Conv1d(4, 6, 3, padding=1, dilation=2, groups=2), 9 * torch.rand(6)),
     ):
         yield layer, SIGNAL
@@ -214,6 +215,15 @@ def test_curves_are_piecewise_linear_interpolation():
     assert hkr.lipschitz_bound(curves, (1,)) == pytest.approx(math.hypot(2, 2))
     with pytest.raises(ValueError, match="overlap"):
         ops.Curves(curves.columns, curves.lows, curves.highs + 0.1, slopes)
+
+
+def test_a_ramp_pool_counts_the_values_over_narrow_ramps():
+    x, knots = torch.tensor([[[0.0, 2, 3, 5]]]).double(), torch.tensor([[1, 1.25, 4]]).double()
+    pool = ops.RampPool(knots, torch.full((4, 1), 0.5).double())
+    assert pool(x).tolist() == [[3 * 0.25 / 2, (0.75 + 1.75 + 2.75) / 2]]
+    assert hkr.lipschitz_bound(pool, (1, 4)) == pytest.approx(1)
+    with pytest.raises(ValueError, match="rising"):
+        ops.RampPool(knots.flip(1), pool.windows)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit", "error::torch.jit.TracerWarning")

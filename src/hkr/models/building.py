@@ -70,7 +70,7 @@ def build_network(
         if kind == "P":
             network.append(getattr(library, f"AvgPool{axes}d")(2))
         elif kind in ("U", _STRIDED):
-            network.extend(_unshuffle(before, after[0] if kind == _STRIDED else None))
+            network.extend(unshuffle(before, after[0] if kind == _STRIDED else None))
         elif kind == "C":
             sizing: dict[str, Any] = {} if library is nn else {"factor": factor, "input_size": before[1:]}
             conv = getattr(library, f"Conv{axes}d")
@@ -100,7 +100,7 @@ def _with_strided_unshuffles(plan: list[PlannedLayer]) -> list[PlannedLayer]:
     return fused
 
 
-def _unshuffle(shape: tuple[int, ...], mixed_down_to: int | None) -> list[nn.Module]:
+def unshuffle(shape: tuple[int, ...], mixed_down_to: int | None = None) -> list[nn.Module]:
     """An odd side is first padded with a zero."""
     channels, *sides = shape
     is_signal, padding = len(sides) == 1, [count for side in reversed(sides) for count in (0, side % 2)]

@@ -9,6 +9,7 @@ from hkr.ops.curves import Curves
 from hkr.ops.embedding import MassEmbedding
 from hkr.ops.gradient_step import GradientStep
 from hkr.ops.piecewise import Abs, Clamp, LeakyReLU, PReLU, ReLU
+from hkr.ops.ramp_pooling import RampPool
 from hkr.ops.rearranging import Reshape, Reshaping, Select
 from hkr.ops.reflection import Reflection
 from hkr.ops.sorting import FullSort, GroupSort, HalfAbs, MaxMin, SignSplit
@@ -35,6 +36,7 @@ __all__ = [
     "Operation",
     "PReLU",
     "Curves",
+    "RampPool",
     "ReLU",
     "Reflection",
     "Reshape",
