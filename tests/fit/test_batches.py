@@ -7,6 +7,7 @@ import torch
 from hkr.config import compose
 from hkr.config.training import TrainConfig
 from hkr.data import ArrayPreprocessing, Dataset, ImagePreprocessing, Samples
+from hkr.errors import InputError
 from hkr.fit.augment import DRAWS, augment
 from hkr.fit.auto import resolve_auto
 from hkr.fit.batches import Batches
@@ -87,3 +88,26 @@ def test_large_samples_are_never_all_in_memory_at_once(monkeypatch):
     monkeypatch.setattr(Samples, "inputs", lambda *rows: sizes.append(len(batch := inputs(*rows))) or batch)
     model = resolve_auto(FitConfig(), dataset).model
     assert max(sizes) <= 16 and model.batch_size == 8 and model.margin == pytest.approx(1)
+
+
+def test_a_signal_shifts_by_whole_steps_with_its_channels_together():
+    ramps = np.tile(np.arange(40.0) + 100 * np.arange(2)[:, None], (200, 1, 1))
+    batch = Batches(*prepared(ramps, np.arange(200) % 2, "augment.shift=3")).batch(0, 0).inputs
+    moves = batch[:, 0, 20].long() - 20
+    assert moves.unique().tolist() == list(range(-3, 4))
+    expected = (torch.arange(40) + moves[:, None]).clamp(0, 39)
+    assert torch.equal(batch, torch.stack([expected, expected + 100], 1).float())
+
+
+@pytest.mark.parametrize(
+    ("shape", "key", "cause"),
+    [
+        ((4,), "shift=1", "images and signals only"),
+        ((1, 9), "rotate=5", "images only"),
+        ((1, 9, 9), "jitter=0.1", "known range"),
+    ],
+)
+def test_an_augmentation_that_does_not_fit_the_data_is_refused(shape, key, cause):
+    values = np.random.default_rng(0).normal(size=(8, *shape))
+    with pytest.raises(InputError, match=cause):
+        Batches(*prepared(values, np.arange(8) % 2, f"augment.{key}"))

@@ -1,4 +1,4 @@
-"""Random changes of training images: one resampling for all the geometry, then brightness and contrast."""
+"""Random changes of images and signals: one resampling for all geometry, then brightness and contrast."""
 
 import math
 
@@ -6,13 +6,26 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hkr.data.preprocessing import Preprocessing
+from hkr.errors import InputError
 from hkr.fit.config import AugmentConfig
 
 DRAWS = 10
+_FOR_SIGNALS = ("shift", "zoom")
 
 
 def is_active(settings: AugmentConfig) -> bool:
     return any(settings.model_dump().values())
+
+
+def refuse_unfit(settings: AugmentConfig, preprocessing: Preprocessing) -> None:
+    axes = len(preprocessing.shape) - 1
+    for key in (key for key, value in settings if value):
+        if axes < (1 if key in _FOR_SIGNALS else 2):
+            kinds = "images and signals" if key in _FOR_SIGNALS else "images"
+            raise InputError(f"augment.{key} applies to {kinds} only.")
+    if settings.jitter and preprocessing.bounds is None:
+        raise InputError("augment.jitter needs pixels of a known range, and these are in units of their own.")
 
 
 def splice(images: Tensor, others: Tensor, draws: Tensor, share: float) -> Tensor:
@@ -26,8 +39,12 @@ def splice(images: Tensor, others: Tensor, draws: Tensor, share: float) -> Tenso
     return torch.where(beyond & (chosen < 2 * share - 1), others, images)
 
 
-def augment(images: Tensor, draws: Tensor, settings: AugmentConfig, bounds: tuple[float, float]) -> Tensor:
-    """`draws` holds `DRAWS` numbers for each image, uniform in [−1, 1]."""
+def augment(
+    images: Tensor, draws: Tensor, settings: AugmentConfig, bounds: tuple[float, float] | None
+) -> Tensor:
+    """`draws` holds `DRAWS` numbers for each image, uniform in [−1, 1]. A signal is an image of one row."""
+    if images.ndim == 3:
+        return augment(images[:, :, None], draws, settings, bounds)[:, :, 0]
     right, down, turn, zoom, side, brightness, contrast = draws[:, :7].unbind(1)
     height, width = images.shape[-2:]
     # Whole-pixel moves alone keep the images as sharp as those of the test split.
@@ -49,6 +66,8 @@ def augment(images: Tensor, draws: Tensor, settings: AugmentConfig, bounds: tupl
     images = F.grid_sample(
         images, grid, "nearest" if whole_pixels else "bilinear", "border", align_corners=False
     )
+    if bounds is None:
+        return images
     if settings.jitter:
         gain = (1 + settings.jitter * contrast).reshape(-1, 1, 1, 1)
         lift = (settings.jitter * (bounds[1] - bounds[0]) / 2 * brightness).reshape(-1, 1, 1, 1)

@@ -38,8 +38,7 @@ class Batches:
         self.batch_size = min(int(config.model.batch_size), len(self.labels))
         self.steps_per_epoch = len(self.labels) // self.batch_size
         self.augments = augment.is_active(config.augment)
-        if self.augments and self.bounds is None:
-            raise InputError("The augment settings apply to images only.")
+        augment.refuse_unfit(config.augment, dataset.preprocessing)
         self._epoch, self._order = -1, np.empty(0, np.int64)
 
     def batch(self, epoch: int, step: int, rank: int = 0, ranks: int = 1, device: Any = "cpu") -> Batch:
@@ -53,7 +52,7 @@ class Batches:
         shares = class_weights(labels, self.classes) if self.balance else torch.ones(len(rows)) / len(rows)
         weights = (shares * ranks).float()
         inputs = _send(self.samples.inputs(rows[share]), device)
-        if self.augments and self.bounds is not None:
+        if self.augments:
             generator = np.random.default_rng([self.seed, epoch, step, 1])
             draws = generator.uniform(-1, 1, (len(rows), augment.DRAWS))
             mine = _send(torch.from_numpy(draws[share]).float(), device)
