@@ -102,6 +102,8 @@ def _checked(values: dict[str, Any], came_from: dict[Key, Origin], typed: list[s
         values["model"]["select"] = False
     if config.coverage and _VAL_FRACTION in came_from and not came_from[_VAL_FRACTION].is_users:
         values["data"]["val_fraction"] = _VAL_FRACTION_WITH_SETS
+    if "model" not in typed and effects.leaves_the_family_open(values, came_from):
+        values["model"]["family"] = "auto"
     if RATE in came_from:
         values["model"]["lr"] = config.model.lr
     return Composed(values, came_from, effects.idle_keys(config, came_from, typed))

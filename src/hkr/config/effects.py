@@ -105,6 +105,13 @@ def idle_keys(config: TrainConfig, came_from: Mapping[Key, Origin], typed: Colle
     return idle
 
 
+def leaves_the_family_open(values: Mapping[str, Any], came_from: Mapping[Key, Origin]) -> bool:
+    """Whether the MLP is there only as the default model, for arrays that may turn out to be signals."""
+    origin = came_from.get(("model", "family"))
+    is_default = origin is not None and origin.file == "model/hkr_mlp" and not origin.is_users
+    return is_default and values["data"].get("source") == "npz"
+
+
 def sets_the_network(values: Mapping[str, Any], came_from: Mapping[Key, Origin]) -> bool:
     """Whether the user typed a key of the one network, even to its default, as one job of a sweep may."""
     return any(

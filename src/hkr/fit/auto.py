@@ -17,10 +17,12 @@ Config = TypeVar("Config", bound=FitConfig)
 
 def resolve_auto(config: Config, dataset: Dataset, select: bool = False) -> Config:
     """The config with a value in place of each `auto`, but for those that `select` leaves to a search."""
-    balance = not select if config.model.balance == "auto" else config.model.balance
-    config = config.model_copy(
-        update={"model": config.model.model_copy(update={"select": select, "balance": balance})}
-    )
+    axes, decided = len(dataset.preprocessing.shape) - 1, dict[str, Any](select=select)
+    if config.model.balance == "auto":
+        decided["balance"] = not select or axes == 2
+    if config.model.family == "auto":
+        decided |= {"family": "cnn", "name": "hkr_cnn"} if select and axes else {"family": "mlp"}
+    config = config.model_copy(update={"model": config.model.model_copy(update=decided)})
     if select:
         return config
     model, samples, shape = config.model, len(dataset.train), dataset.preprocessing.shape

@@ -34,9 +34,12 @@ def setting(default: Any, meaning: str) -> Any:
 class ModelConfig(Record):
     name: str = setting("hkr_mlp", "in the names of run folders and in reports")
     loss: Literal["cross_entropy", "hinge_kr"] = setting("hinge_kr", "hinge_kr or cross_entropy")
-    family: Literal["mlp", "cnn"] = setting("mlp", "mlp or cnn: what layers=auto builds")
+    family: Literal["mlp", "cnn"] | Auto = setting(
+        "mlp", "mlp or cnn: what layers=auto builds; auto is cnn where it selects for signals"
+    )
     select: bool | Auto = setting(
-        "auto", "choose the model on held-out samples; auto does for tables, unless a key of training is set"
+        "auto",
+        "choose the model on held-out samples; auto: tables, signals, textures, with no training key set",
     )
     slack: Fraction = setting(SLACK, "with select: the held-out AUC that may be given up for larger radii")
     layers: str = setting("auto", "such as C32-P-D128: 3x3 convolution, 2x2 pooling, dense; U unshuffles")
@@ -88,9 +91,9 @@ class ModelConfig(Record):
 
 
 class AugmentConfig(Record):
-    shift: NonNegativeFloat = setting(0.0, "pixels; all of these apply to images only")
+    shift: NonNegativeFloat = setting(0.0, "pixels of an image, or steps of a signal")
     rotate: NonNegativeFloat = setting(0.0, "degrees")
-    zoom: Annotated[float, Field(ge=0, lt=1)] = setting(0.0, "a fraction")
+    zoom: Annotated[float, Field(ge=0, lt=1)] = setting(0.0, "a fraction; it stretches a signal in time")
     flip: bool = setting(False, "left to right")
     jitter: Fraction = setting(0.0, "brightness and contrast, a fraction")
     splice: Fraction = setting(0.0, "the share of images that take one side from another of their class")

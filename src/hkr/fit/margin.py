@@ -31,15 +31,21 @@ def auto_margin(config: FitConfig, dataset: Dataset) -> float:
         # Training stretches the embedding where the classes differ.
         return class_gaps(dataset.train, config.seed, embedding)[0] / 2
     gap, lead = class_gaps(dataset.train, config.seed, torch.nn.Flatten())
-    least, reach = 0.0, Reach.of(config.tolerance, dataset.preprocessing)
-    if reach and margin_covers_box(config, dataset.preprocessing.shape):
-        boxes = reach.radius(dataset.train.inputs(slice(None, None, 1 + len(dataset.train) // _BOXES)))
-        least = min(1.1 * float(boxes.median()), gap / 2)  # no model keeps more than d/2 from both classes
+    least = least_margin(config, dataset, gap)
     if dataset.preprocessing.bounds is None:
         return max(least, gap / 4)
     # Photographs lie about as far from their own class as from another. Most of d is then background
     # and lighting, and a margin of d/4 would cost much accuracy.
     return max(least, min(gap / 4, max(gap / 40, 1.25 * lead)))
+
+
+def least_margin(config: FitConfig, dataset: Dataset, gap: float) -> float:
+    """What covers the box of a tolerance, or 0 where the margin need not."""
+    reach = Reach.of(config.tolerance, dataset.preprocessing)
+    if not (reach and margin_covers_box(config, dataset.preprocessing.shape)):
+        return 0.0
+    boxes = reach.radius(dataset.train.inputs(slice(None, None, 1 + len(dataset.train) // _BOXES)))
+    return min(1.1 * float(boxes.median()), gap / 2)  # no model keeps more than d/2 from both classes
 
 
 def margin_covers_box(config: FitConfig, shape: Sequence[int]) -> bool:
