@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hkr import reports, runs
 from hkr.config.training import TrainConfig
-from hkr.reports.verdict import verdict_text
+from hkr.reports.verdict import radius_cautions, verdict_text
 
 Config = TrainConfig
 
@@ -23,8 +23,9 @@ def run(config: TrainConfig) -> None:
 
     if folder := run_job(config):
         metrics = runs.read_results(folder).metrics
-        verdict = [verdict_text(metrics["audit"], "test row")] if "audit" in metrics else []
-        print(*verdict, reports.results_table(metrics), f"Run folder: {folder}", sep="\n\n")
+        if "audit" in metrics:  # A finished run of format 1 may have been resumed.
+            print(verdict_text(metrics["audit"], "test row", radius_cautions(metrics)), end="\n\n")
+        print(f"{reports.results_table(metrics)}\n\nRun folder: {folder}")
 
 
 def run_sweep(overrides: Sequence[str], config_dir: Path | None) -> None:

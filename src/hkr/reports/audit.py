@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 PAGE = "report.html"
 
+_SIGNALS_DRAWN = 4
+
 
 def audit_text(summary: Mapping[str, Any]) -> str:
     return f"{verdict_text(summary)}\n{requirement(summary)}"
@@ -43,6 +45,8 @@ def _picture(
     from hkr.reports.attack_examples import Block, draw_changes, flip_caption
     from hkr.reports.names import numbered_names
 
+    if rows[0].inputs and rows[0].inputs[0].ndim < 3:
+        rows = rows[:_SIGNALS_DRAWN]
     sources, changed = map(np.stack, zip(*(row.inputs for row in rows if row.inputs), strict=True))
     block = Block("", sources, changed, [flip_caption(row.label, row.rival) for row in rows])
     with numbered_names() as legend:

@@ -15,7 +15,7 @@ _BINS = 50
 _CURVE_POINTS = 400
 _MOST_DOTS = 2000
 # Radii this many times apart cannot share a linear axis.
-_LOG_AXIS_RATIO = 30
+_LOG_AXIS_RATIO = 10
 
 
 def certified_accuracy(axes: Axes, results: Results) -> None:
@@ -82,7 +82,7 @@ def robustness_against_output(axes: Axes, results: Results) -> None:
     # A few samples on which DeepFool went far astray would squash all the others.
     top = 1.25 * min(distance.max(), 2 * np.quantile(distance, 0.95))
     if hidden := int((distance > top).sum()):
-        axes.text(0.98, 0.03, f"{hidden} more above the plot", ha="right", size=8, transform=axes.transAxes)
+        axes.text(1, 1.02, f"{hidden} more above", ha="right", size=8, transform=axes.transAxes)
     counts, edges = np.histogram(output, _bin_edges(output))
     shape = 0.2 * top * counts / max(counts.max(), 1)
     axes.stairs(shape, edges, fill=True, color=BLUE, alpha=0.25, label="Share of samples")
@@ -146,6 +146,8 @@ def training_curves(panels: list[Axes], results: Results) -> None:
             known = np.isfinite(values)
             axes.plot(epochs[known], values[known], marker="." if known.sum() < 30 else "", label=name)
         axes.set(title=title, xlabel="Epoch")
+        if scale == 100:
+            axes.set_ylim(top=min(axes.get_ylim()[1], 100.5))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         if len(columns) > 1:
             legend(axes)

@@ -1,10 +1,10 @@
 """A verdict in plain words, for the terminal and for the top of a page. `summary` is that of a `Tally`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hkr.reports.intervals import percent_within
-from hkr.reports.text import MISSING, counted, percent, printable
+from hkr.reports.text import MISSING, counted, percent, printable, round_down
 
 Summary = Mapping[str, Any]
 
@@ -76,12 +76,20 @@ def cautions(summary: Summary) -> Iterator[str]:
         yield f"No row is of the class {', '.join(map(_quoted, absent[:_NAMED]))}{more}, which goes untested."
 
 
-def verdict_text(summary: Summary, noun: str = "row") -> str:
+def radius_cautions(metrics: Mapping[str, Any]) -> list[str]:
+    """Without a tolerance, the radii are all that a training run says about stability."""
+    own, theirs = metrics["mean_radius"], (metrics.get("baseline") or {}).get("mean_radius", 0)
+    if metrics["audit"]["tolerance"] or metrics["norm"] != "l2" or theirs <= own:
+        return []
+    return [f"Logistic regression wins on the mean radius: {round_down(theirs)} against {round_down(own)}."]
+
+
+def verdict_text(summary: Summary, noun: str = "row", more: Sequence[str] = ()) -> str:
     beside = [
         f"{name}: {'none was stored with this run' if share is None else rough_percent(share, summary)}."
         for name, share in comparisons(summary)
     ]
-    lines = [headline(summary, noun), " ".join(beside), *cautions(summary)]
+    lines = [headline(summary, noun), " ".join(beside), *cautions(summary), *more]
     if summary["tolerance"]:
         counts = summary["outcomes"]
         others = [f"{counts[key]:,} {name}" for key, name in OUTCOME_NAMES.items() if counts[key]]

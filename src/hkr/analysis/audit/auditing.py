@@ -57,6 +57,7 @@ def audit_run(
     linear_judge = linear and Judge(linear.certifier, judge.tolerance, run.classes)
     tally, overlap = Tally(run.classes), source and Overlap(run, source)
     broken: list[BrokenRow] = []
+    is_file = source is not None and source.is_file()
     digest, groups, write_rows = hashlib.sha256(), None, None
     with ExitStack() as files, counterexample_file(folder) as write_counterexamples:
         for samples in _labelled(chunks, run, source):
@@ -71,10 +72,10 @@ def audit_run(
                 broken.append(broken_row(samples, row, certificate.decisions, judge.tolerance, run.classes))
             if overlap:
                 overlap.add(samples, passed)
-            digest.update(samples.digest().encode())
+            if not is_file:
+                digest.update(samples.digest().encode())
             groups = samples.groups
     figures = tally.summary(groups)
-    is_file = source is not None and source.is_file()
     summary = {
         "require": require,
         "meets_requirement": None if require is None else figures["share"] >= require,
