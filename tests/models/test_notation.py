@@ -9,7 +9,7 @@ import hkr
 from hkr.errors import InputError
 from hkr.models.notation import plan_layers
 
-TOKENS = st.sampled_from(["C4", "c3", "D6", "P", "U", " u ", "D0", "", "D", "C-1", "D²", "D99999999"])
+TOKENS = st.sampled_from(["C4", "c3", "D6", "P", "U", "G", " u ", "D0", "", "D", "C-1", "D²", "D99999999"])
 
 
 @pytest.mark.parametrize(("classes", "scores"), [(2, 1), (5, 5)])
@@ -51,3 +51,13 @@ def test_any_tokens_give_a_working_network_or_a_clear_error(layers, activation):
     with contextlib.suppress(InputError):
         network = hkr.nn.build_network(layers, (1, 6, 7), 3, activation=activation)
         assert hkr.certify(network, torch.ones(2, 1, 6, 7)).radius.shape == (2,)
+
+
+@pytest.mark.parametrize("shape", [(2, 20), (1, 20, 20)])
+def test_global_pooling_does_not_see_where_a_pattern_lies(shape):
+    net, x = hkr.nn.build_network("C4-G-D4", shape, 3).eval(), torch.zeros(1, *shape)
+    x[..., 5] = 1
+    torch.testing.assert_close(net(x), net(x.roll(7, -1)))
+    assert not torch.allclose(net(x), net(2 * x))
+    with pytest.raises(InputError, match="C needs an image or a signal"):
+        hkr.nn.build_network("G-C4", shape, 3)

@@ -42,7 +42,9 @@ class ModelConfig(Record):
         "choose the model on held-out samples; auto: tables, signals, textures, with no training key set",
     )
     slack: Fraction = setting(SLACK, "with select: the held-out AUC that may be given up for larger radii")
-    layers: str = setting("auto", "such as C32-P-D128: 3x3 convolution, 2x2 pooling, dense; U unshuffles")
+    layers: str = setting(
+        "auto", "such as C32-P-D128: convolution, pooling, dense; U unshuffles, G pools all"
+    )
     network: str | None = setting(None, "your own builder in place of `layers`, as my_module.build")
     embedding: Annotated[int, Field(ge=1, le=1024)] | None = setting(
         None, "features of a Wasserstein embedding before `layers`; radii are then in pixels"

@@ -42,7 +42,7 @@ def build_network(
 
     Args:
         layers: Joined by dashes. Cn is a convolution of size 3 with n channels, P an average pooling by 2,
-            U an unshuffle by 2, and Dn a dense layer of n units.
+            U an unshuffle by 2, G each channel's L2 norm over all positions, and Dn a dense layer of n units.
         input_shape: Of one sample: (features,), (channels, length) or (channels, height, width).
         classes: Two classes get one score, and more get one each.
         activation: Follows each C and D.
@@ -69,6 +69,8 @@ def build_network(
         bias = is_head or not centring
         if kind == "P":
             network.append(getattr(library, f"AvgPool{axes}d")(2))
+        elif kind == "G":
+            network.append(hkr.nn.GlobalL2Pool())
         elif kind in ("U", _STRIDED):
             network.extend(unshuffle(before, after[0] if kind == _STRIDED else None))
         elif kind == "C":

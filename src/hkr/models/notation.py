@@ -11,7 +11,7 @@ MAX_LAYERS = 200
 MAX_WIDTH = 8192
 MAX_WEIGHTS = 100_000_000
 
-_TOKEN = re.compile(r"([CD])([1-9][0-9]{0,8})|([PU])")
+_TOKEN = re.compile(r"([CD])([1-9][0-9]{0,8})|([PUG])")
 
 
 class PlannedLayer(NamedTuple):
@@ -55,6 +55,8 @@ def _output_shape(kind: str, width: int, shape: Shape) -> Shape:
         raise InputError(f"model.layers: {kind} needs an image or a signal, but gets the shape {shape}.")
     if kind == "C":
         return (width, *sides)
+    if kind == "G":
+        return (channels,)
     if kind == "U":
         return (channels * 2 ** len(sides), *(math.ceil(side / 2) for side in sides))
     if min(sides) < 2:
