@@ -61,14 +61,11 @@ class FilterBank(nn.Module):
 
     def ramp_widths(self) -> Tensor:
         """(F,): what each feature gains when all responses of its filter cross its ramp."""
-        return torch.cat(
-            [
-                (each.knots.diff().T * len(each.windows) ** 0.5)
-                .flatten()
-                .repeat_interleave(each.windows.shape[1])
-                for each in self.histograms
-            ]
-        )
+        widths = []
+        for histogram in self.histograms:
+            positions, windows = histogram.windows.shape
+            widths.append(histogram.knots.diff().T.flatten().repeat_interleave(windows) * positions**0.5)
+        return torch.cat(widths)
 
 
 def _filters(x: Tensor, count: int, dilation: int, bound: float, generator: torch.Generator) -> nn.Module:

@@ -107,14 +107,12 @@ def _choose(trials: list[Trial[Any]], held: HeldOut) -> Trial[Any]:
 
 def _networks(dataset: Dataset, config: FitConfig, folds: int) -> list[Trained]:
     _, *sides = dataset.preprocessing.shape
+    if len(sides) == 1 and sides[0] > _LONGEST_TRAINED_SIGNAL:
+        return []
     gap = class_gaps(dataset.train, config.seed, torch.nn.Flatten())[0]
     if len(sides) == 2:
         usual, shares, steps = [Trained.usual(dataset, config)], _TEXTURE_SHARES, _TEXTURE_STEPS
     else:
-        usual, shares, steps = (
-            [],
-            _SIGNAL_SHARES if sides[0] <= _LONGEST_TRAINED_SIGNAL else (),
-            _SIGNAL_STEPS,
-        )
+        usual, shares, steps = [], _SIGNAL_SHARES, _SIGNAL_STEPS
     margins = dict.fromkeys(max(share * gap, least_margin(config, dataset, gap)) for share in shares)
     return usual + [Trained.pooled(dataset, config, margin, steps // (folds + 1)) for margin in margins]
