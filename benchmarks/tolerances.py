@@ -31,7 +31,7 @@ TIMED_ROWS = 10_000
 QUIET = [f"evaluation.{key}" for key in ("report=false", "wasserstein=false", "attack_samples=0")]
 HEADER = (
     *("Table", "Rows", "Accuracy %", "Undecided %", "Right and proved %", "Logistic regression, exact %"),
-    *("Lead", "Training, s", f"{TIMED_ROWS:,} rows, s"),
+    *("Lead", "Trained without the box %", "Training, s", f"{TIMED_ROWS:,} rows, s"),
 )
 
 
@@ -45,29 +45,36 @@ def linear_share(dataset, samples, box, balance):
     return ((signs * layer(x)[:, 0].detach().numpy() > loss) & is_complete).mean()
 
 
+def shares(run, samples, box):
+    """Right, undecided, and right and proved."""
+    certificate = run.certify_samples(samples, run.judge(box))
+    is_right, verdict = certificate.prediction.numpy() == samples.labels, certificate.verdict
+    return is_right.mean(), (verdict == "undecided").mean(), (is_right & (verdict == "proved")).mean()
+
+
 def measure(path, label, box, split, folder):
     frame = pd.read_csv(path)
     box = box if isinstance(box, dict) else (box * frame.drop(columns=label).std()).to_dict()
     (box_file := folder / "box.yaml").write_text(yaml.safe_dump(box))
-    keys = "data=table", f"data.path={path}", f"data.label={label}", f"tolerance={box_file}"
+    keys = "data=table", f"data.path={path}", f"data.label={label}"
     start = clock()
-    run = hkr.train(*keys, *QUIET, out=folder / "run")
+    run = hkr.train(*keys, f"tolerance={box_file}", *QUIET, out=folder / "run")
     training = clock() - start
 
     samples = getattr(dataset := run.dataset(), split)
-    verdict = run.judge()(samples).verdict
-    is_right = run.certifier(samples.inputs()).prediction.numpy() == samples.labels
-    ours = (is_right & (verdict == "proved")).mean()
+    accuracy, undecided, ours = shares(run, samples, box)
+    unaware = shares(hkr.train(*keys, *QUIET, out=folder / "unaware"), samples, box)[2]
     linear = linear_share(dataset, samples, box, run.config["model"]["balance"])
 
     # From a file, as a user's rows come. A small table's rows repeat.
     ids = frame[run.preprocessing.id_column] if run.preprocessing.id_column else frame.index
     rows = np.flatnonzero(pd.Index(ids).astype(str).isin(samples.ids))
+    assert len(rows) == len(samples)
     frame.iloc[np.resize(rows, TIMED_ROWS)].to_csv(folder / "rows.csv", index=False)
     start = clock()
     run.certify(folder / "rows.csv", allow_out_of_range=True)
-    shares = is_right.mean(), (verdict == "undecided").mean(), ours, linear, ours - linear
-    return len(samples), *(100 * share for share in shares), training, clock() - start
+    figures = accuracy, undecided, ours, linear, ours - linear, unaware
+    return len(samples), *(100 * figure for figure in figures), training, clock() - start
 
 
 def main(arguments=None):
@@ -81,7 +88,7 @@ def main(arguments=None):
         with tempfile.TemporaryDirectory() as folder:
             figures = measure(options.folder / f"{name}.csv.gz", *BOXES[name], options.split, Path(folder))
         print(
-            "| {} | {:,} | {:.1f} | {:.2f} | {:.1f} | {:.1f} | {:+.1f} | {:.0f} | {:.1f} |".format(
+            "| {} | {:,} | {:.1f} | {:.2f} | {:.1f} | {:.1f} | {:+.1f} | {:.1f} | {:.0f} | {:.1f} |".format(
                 name, *figures
             )
         )

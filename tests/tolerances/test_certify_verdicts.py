@@ -1,4 +1,8 @@
+import json
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import hkr
@@ -7,6 +11,7 @@ from hkr.errors import InputError
 from hkr.files import read_columns, write_csv
 from hkr.tolerances.writing import csv_cells
 
+FORMAT_1 = Path(__file__).parents[1] / "runs" / "format_1"
 BOX = {"Âge (years)": 3, "income": "20%", "rate": 0.02, "mass": 2, "region": "any"}
 TYPED = "tolerance={âge (years):3,income:20%,rate:0.02,mass:2,region:any}"
 
@@ -21,6 +26,15 @@ def test_the_command_and_python_give_the_same_verdicts(people, people_file, peop
     result = people_run.certify(people, tolerance=BOX)
     assert columns["verdict"] == result.verdict.tolist() and {"proved", "broken"} <= set(result.verdict)
     assert "proved" not in result.verdict[people["income"].isna()]
+    assert list(map(bool, columns["counterexample"])) == (result.verdict == "broken").tolist()
+    edited = people.astype(object).to_dict("records")
+    edited = [
+        row | json.loads(new or "{}") for row, new in zip(edited, columns["counterexample"], strict=True)
+    ]
+    edited = pd.DataFrame(edited).astype(str).where(lambda frame: frame != "nan")
+    assert (people_run.certify(edited).prediction != result.prediction).tolist() == list(
+        result.verdict == "broken"
+    )
     printed = capsys.readouterr().out
     assert f"Tolerance: {result.tolerance}." in printed
     assert f"Verdicts: {(result.verdict == 'proved').sum()} proved" in printed
@@ -76,3 +90,15 @@ def test_a_percentage_is_refused_on_new_cells_in_percent(people, people_run):
     frame = people.assign(income=np.where(people["income"].isna(), "", "150%"))
     with pytest.raises(InputError, match="'income' is written in percent"):
         people_run.certify(frame, {"income": "5%"}, allow_out_of_range=True)
+
+
+@pytest.mark.parametrize(("name", "data"), [("table", "table.csv"), ("images", "images.npz")])
+def test_a_run_of_format_1_gets_verdicts(name, data):
+    run = hkr.load(FORMAT_1 / name)
+    fixed, narrow, wide = (run.certify(FORMAT_1 / data, tolerance=size) for size in (0, 1e-7, 1e300))
+    assert (
+        set(fixed.verdict) == {"proved"} and "broken" not in narrow.verdict and "proved" not in wide.verdict
+    )
+    is_broken = wide.verdict == "broken"
+    replayed = run.certify(wide.counterexamples, allow_out_of_range=True)
+    assert is_broken.mean() > 0.5 and (replayed.prediction != wide.prediction[is_broken]).all()

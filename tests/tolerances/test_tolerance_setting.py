@@ -80,6 +80,16 @@ def test_the_box_is_said_in_the_tables_own_names_and_units(people_run):
     assert people_run.tolerance() is people_run.tolerance("none") is None
 
 
+def test_the_columns_of_an_array_go_by_their_position():
+    vectors = ArrayPreprocessing(shape=(3,))
+    assert str(Tolerance.of({2: 1, "x[0]": "5%"}, vectors)) == "x[2] ±1, x[0] ±5%; other columns fixed"
+
+
+def test_slack_has_no_say_beside_a_tolerance():
+    with pytest.raises(InputError, match="model.slack has no effect with tolerance"):
+        compose("config", ["tolerance=1", "model.slack=0.1"])
+
+
 def test_images_and_signals_take_one_number():
     image = ImagePreprocessing(shape=(1, 4, 4))
     assert str(Tolerance.of("1/4", image)).startswith(

@@ -11,7 +11,9 @@ from torch import nn
 from hkr import data
 from hkr.certificates import Certifier
 from hkr.data import ArrayPreprocessing, ImagePreprocessing, ReadOptions, Samples, TablePreprocessing
+from hkr.data.options import Dialect
 from hkr.data.tables.preprocessing import CategoricalFeature, NumericFeature
+from hkr.nn import build_network
 from hkr.tolerances import Judge, Tolerance, box_of
 
 CLASSES = ("a", "b", "c")
@@ -169,3 +171,25 @@ def test_no_false_verdict_on_images_signals_and_vectors(preprocessing, in_own_un
     assert 0 < is_broken.sum() < len(raw) and ends[0] <= box.lower.min() and box.upper.max() <= ends[1]
     assert (np.abs(new - raw[is_broken]) <= in_own_units).all() and (new == new.clip(*ends)).all()
     assert (certifier(read(new, preprocessing).inputs()).prediction != prediction[is_broken]).all()
+
+
+def test_a_network_that_unshuffles_gets_verdicts():
+    image = ImagePreprocessing(shape=(1, 4, 4))
+    torch.manual_seed(0)
+    network = build_network("U-C4-D4", image.shape, 2)
+    samples = read(np.full((3, *image.shape), 0.5), image)
+    found = Judge(Certifier(network, image.shape), Tolerance.of(1e-6, image))(samples)
+    assert set(found.verdict) == {"proved"} and found.counterexamples.shape == (0, *image.shape)
+
+
+def test_a_box_that_holds_the_code_of_a_gap_is_not_proved_if_the_gap_flips():
+    table = TablePreprocessing(numeric=TABLE.numeric[:1], columns=("age",), dialect=Dialect(missing=("0",)))
+    network = nn.Sequential(nn.Linear(1, 1))
+    (
+        network[0].weight.data.fill_(1),
+        network[0].bias.data.fill_(0.3),
+    )  # the mean is of another class than 0 to 7
+    certifier = Certifier(network, (1,))
+    assert certifier(read({"age": [2, 0]}, table).inputs()).prediction.tolist() == [0, 1]
+    judge = Judge(certifier, Tolerance.of({"age": 2}, table))
+    assert judge(read({"age": [2, 3]}, table)).verdict.tolist() == ["undecided", "proved"]

@@ -16,7 +16,8 @@ from hkr.attacks.within import STEPS, Limits, nearest_within
 from hkr.data import Samples
 from hkr.data.tables.preprocessing import FeatureChange
 from hkr.tolerances.judge import Judge
-from hkr.tolerances.region import DIGITS, Region
+from hkr.tolerances.region import Region
+from hkr.tolerances.simplifying import simplified
 from hkr.tolerances.tolerance import Tolerance
 
 _ROUNDING_ALLOWANCE = 1.005  # how much longer rounding may make the change
@@ -121,17 +122,15 @@ class _Search:
         self._keep_if_nearer(rows, pull_back(self._model, start, self._labels, known, limits.nearest))
 
     def typed(self) -> np.ndarray:
-        """The best points in the user's units, with the fewest digits that keep the flip about as short."""
-        exact, values = self.region.nearest(self._best.flatten(1).numpy()), self.region.own.copy()
-        pending, rows = self._shortest.isfinite().numpy(), torch.arange(len(values))
-        for digits in (*DIGITS, None) if self.region.axes.table else (None,):
-            trial = exact if digits is None else self.region.rounded(exact, digits)
-            distance = self._distance(
-                rows, torch.from_numpy(self.region.axes.inputs(trial)).view(self._x.shape)
-            )
-            accepted = pending & (distance <= _ROUNDING_ALLOWANCE * self._shortest).numpy()
-            values[accepted], pending = trial[accepted], pending & ~accepted
-        return values
+        """The best points in the user's units, as simple as they can be while they stay about as near."""
+
+        def flips(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+            points = torch.from_numpy(self.region.axes.inputs(values)).view(-1, *self._x.shape[1:])
+            distance = self._distance(torch.from_numpy(rows), points)
+            return (distance <= _ROUNDING_ALLOWANCE * self._shortest[rows]).numpy()
+
+        values = simplified(self.region.nearest(self._best.flatten(1).numpy()), self.region, flips)
+        return np.where(flips(np.arange(len(values)), values)[:, None], values, self.region.own)
 
     def _distance(self, rows: Tensor, points: Tensor) -> Tensor:
         return fooling_distance(self._model, self._x[rows], self._labels[rows], points, DISTANCES[self._norm])

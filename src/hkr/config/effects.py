@@ -43,6 +43,7 @@ _RULES = (
         lambda c: c.model.loss != "hinge_kr" and c.model.keep_best != "val_certified_accuracy",
     ),
     _Rule("model", "rare_margin margin_warmup", "model.lam", lambda c: c.model.lam == 0),
+    _Rule("model", "slack", "tolerance", lambda c: c.tolerance not in (None, "none")),
     _Rule("model", "momentum", "model.optimizer", lambda c: c.model.optimizer != "muon"),
     _Rule(
         "model",
@@ -93,8 +94,8 @@ def idle_keys(config: TrainConfig, came_from: Mapping[Key, Origin], typed: Colle
     """
     idle: dict[Key, str] = {}
     for rule in filter(lambda rule: rule.applies(config), _RULES):
-        section, name = rule.cause.split(".")
-        cause = f"{section if name == 'name' else rule.cause}={reduce(getattr, (section, name), config)}"
+        section, *_ = path = rule.cause.split(".")
+        cause = f"{rule.cause.removesuffix('.name')}={reduce(getattr, path, config)}"
         for key in ((rule.section, name) for name in rule.keys.split()):
             if (origin := came_from.get(key)) is None or not origin.is_users:
                 continue

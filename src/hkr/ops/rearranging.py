@@ -69,6 +69,10 @@ class ZeroPad2d(Rearrangement, nn.ZeroPad2d, stored_as="torch.ZeroPad2d"):
 class PixelUnshuffle(Rearrangement, nn.PixelUnshuffle, stored_as="torch.PixelUnshuffle"):
     arguments = ("downscale_factor",)
 
+    def forward(self, input: Tensor) -> Tensor:
+        # torch leaves an empty batch in its old shape, which the next operation refuses.
+        return super().forward(input) if len(input) else self.portable(input)
+
     def portable(self, *inputs: Tensor) -> Tensor:
         (batch, channels, height, width), k = inputs[0].shape, self.downscale_factor
         blocks = inputs[0].reshape(batch, channels, height // k, k, width // k, k).permute(0, 1, 3, 5, 2, 4)

@@ -19,6 +19,7 @@ from hkr.runs import read_results
 _MEASURES: dict[str, tuple[str, text.Formatter]] = {
     "accuracy": ("Accuracy (%)", text.bare_percent),
     "balanced_accuracy": ("Balanced accuracy (%)", text.bare_percent),
+    "right_and_proved": ("Right and proved (%)", text.bare_percent),
     "kr": ("KR estimate of W1", text.number),
     "wasserstein": ("Exact W1", text.number),
     "mean_radius": ("Mean radius", text.round_down),

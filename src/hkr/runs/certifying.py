@@ -118,6 +118,8 @@ def certificate_columns(
     columns["flags"] = samples.flags.tolist()
     if certificate.verdict is not None:
         columns["verdict"] = certificate.verdict.tolist()
+    if certificate.decisions and (changes := certificate.decisions.changes) is not None:
+        columns["counterexample"] = [json.dumps(new, ensure_ascii=False) if new else None for new in changes]
     if certificate.prediction_set is not None:
         columns["prediction_set"] = [
             None if is_unreadable else json.dumps(names[:-1][members].tolist(), ensure_ascii=False)

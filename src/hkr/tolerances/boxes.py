@@ -49,12 +49,18 @@ def box_of(samples: Samples, tolerance: Tolerance, *, inverse: bool = False) -> 
         end = axes.inputs(end)
         if axes.table is None:  # This box is on the inputs, which are not rounded to the nearest.
             end = np.nextafter(end, side * np.finfo(np.float32).max).clip(axes.low, axes.high)
-        end = np.where(is_fixed, own, side * np.maximum(side * end, side * own)).astype(np.float32)
+        ends.append(side * np.maximum(side * end, side * own))
+    # A value that is the code of a gap is read as one, and gives the input 0.
+    codes = (axes.inputs(np.full(len(axes.scale), code)) for code in _gap_codes(samples, tolerance))
+    may_be_gap = np.any([(ends[0] <= code) & (code <= ends[1]) for code in codes], axis=0)
+    for index, side in enumerate((-1, 1)):
+        end = np.where(is_fixed, own, np.where(may_be_gap & (side * ends[index] < 0), 0, ends[index]))
         for group in tolerance.free:
             end[:, group] = side > 0
-        ends.append(torch.from_numpy(end).view(inputs.shape))
+        ends[index] = end.astype(np.float32)
+    lower, upper = (torch.from_numpy(end).view(inputs.shape) for end in ends)
     has_gap = (np.isnan(values) & tolerance.moves).any(1)
-    return Box(ends[0], ends[1], tolerance.groups, ~has_gap & ~samples.unreadable)
+    return Box(lower, upper, tolerance.groups, ~has_gap & ~samples.unreadable)
 
 
 def _end(values: np.ndarray, side: int, tolerance: Tolerance, inverse: bool) -> np.ndarray:
@@ -64,6 +70,18 @@ def _end(values: np.ndarray, side: int, tolerance: Tolerance, inverse: bool) -> 
     relative = side * np.maximum(side * values / (1 + share), side * values / (1 - share))
     # From 100 % on, any value is within the tolerance of a large enough one.
     return np.where(share < 1, relative, side * np.inf) + side * tolerance.amount
+
+
+def _gap_codes(samples: Samples, tolerance: Tolerance) -> list[float]:
+    table = tolerance.axes.table
+    marks = (
+        samples.cells.missing if samples.cells else table.dialect.missing if table and table.dialect else ()
+    )
+    if not marks:
+        return []
+    from hkr.data.tables.numbers import gap_codes  # it imports Arrow, which images have no use for
+
+    return gap_codes(marks)
 
 
 def _refuse_cells_in_percent(samples: Samples, tolerance: Tolerance) -> None:

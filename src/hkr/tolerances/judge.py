@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,13 +27,15 @@ class Decisions:
 
     `counterexamples` has a row for each broken sample, in order, and `Run.certify` takes it as it is.
     `rival` (N,) is the class that it gets, and -1 for the other samples. `changed` maps each column that may
-    move to a mask (N,) of the samples whose counterexample changes it.
+    move to a mask (N,) of the samples whose counterexample changes it. For a table, `changes` has
+    the new cells of each sample.
     """
 
     verdict: np.ndarray
     counterexamples: Written
     rival: np.ndarray
     changed: dict[str, np.ndarray]
+    changes: list[dict[str, Any]] | None
 
     @classmethod
     def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
@@ -41,6 +44,7 @@ class Decisions:
             joined([part.counterexamples for part in parts]),
             np.concatenate([part.rival for part in parts]),
             {name: np.concatenate([part.changed[name] for part in parts]) for name in parts[0].changed},
+            None if parts[0].changes is None else [row for part in parts for row in part.changes or ()],
         )
 
 
@@ -99,12 +103,19 @@ class Judge:
         verdict, values, rival = self.search(samples)
         axes, region, is_broken = self.tolerance.axes, Region.of(samples, self.tolerance), rival >= 0
         is_changed, moves = region.changed(values), self.tolerance.moves
-        return Decisions(
-            verdict,
-            written(values[is_broken], region[is_broken], samples.subset(is_broken), self._classes),
-            rival,
-            {name: is_changed[:, part].any(1) for name, part in axes.columns.items() if moves[part].any()},
-        )
+        changed = {
+            name: is_changed[:, part].any(1) for name, part in axes.columns.items() if moves[part].any()
+        }
+        new = written(values[is_broken], region[is_broken], samples.subset(is_broken), self._classes)
+        if not isinstance(new, dict):
+            return Decisions(verdict, new, rival, changed, None)
+        changes: list[dict[str, Any]] = [{} for _ in verdict]
+        places = is_broken.cumsum() - 1
+        for name, mask in changed.items():
+            heading = samples.cells.headings[name] if samples.cells else name
+            for row in np.flatnonzero(mask).tolist():
+                changes[row][heading] = new[heading][places[row]]
+        return Decisions(verdict, new, rival, changed, changes)
 
     def _replayed(
         self, values: np.ndarray, region: Region, samples: Samples, prediction: np.ndarray

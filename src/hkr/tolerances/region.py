@@ -11,9 +11,6 @@ from hkr.data.samples import Samples
 from hkr.tolerances.axes import Axes
 from hkr.tolerances.tolerance import Tolerance
 
-DIGITS = 2, 3, 4, 5, 7
-"""For `Region.rounded`, from the easiest to read to all that float32 holds."""
-
 
 @dataclass(frozen=True)
 class Region:
@@ -70,8 +67,8 @@ class Region:
         short, last_digit = self.axes.rounded(values, digits), self.axes.last_digit(digits)
         inward = (short < self.low).astype(float) - (short > self.high)
         short = self.axes.rounded(short + inward * last_digit, digits)
-        short = np.where((short >= self.low) & (short <= self.high) & ~self.whole, short, values)
-        is_slight = (np.abs(values - self.own) < last_digit / 2) & ~self.whole
+        is_allowed = (short >= self.low) & (short <= self.high) & ~(self.whole & (short != np.rint(short)))
+        short, is_slight = np.where(is_allowed, short, values), np.abs(values - self.own) < last_digit / 2
         return np.where(self.changed(values) & ~is_slight, short, self.own)
 
     def changed(self, values: np.ndarray) -> np.ndarray:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hkr.tolerances.region import DIGITS, Region
+from hkr.tolerances.region import Region
 
 Flips = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Takes some rows and values (rows, inputs) for them, and says which get another class."""
 
 _MOST_TRIES = 64
+_DIGITS = 2, 3, 4, 5, 7  # from the easiest to read to all that float32 holds
 
 
 def simplified(values: np.ndarray, region: Region, flips: Flips) -> np.ndarray:
@@ -36,6 +37,6 @@ def simplified(values: np.ndarray, region: Region, flips: Flips) -> np.ndarray:
             for category in np.eye(min(width, _MOST_TRIES), width):
                 rows = adopt(rows, part, category)
     rows = np.arange(len(values))
-    for digits in DIGITS:
+    for digits in _DIGITS:
         rows = adopt(rows, slice(None), region[rows].rounded(values[rows], digits))
     return values

@@ -125,8 +125,9 @@ def _by_own_names(setting: dict[str, Allowance], axes: Axes) -> dict[str, Allowa
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(key(name), []).append(name)
-        if table is not axes.preprocessing:  # a vector's features also go by their position
-            spellings[name.strip("x[]")] = [name]
+    for position, name in enumerate(table.columns or names):
+        if name in (f"x{position}", f"x[{position}]"):  # the names that an array's columns are given
+            spellings.setdefault(str(position), [name])
     allowances: dict[str, Allowance] = {}
     for typed, allowance in setting.items():
         found = spellings.get(key(typed), [])

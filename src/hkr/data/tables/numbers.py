@@ -1,7 +1,7 @@
 """Numbers as people write them: with a decimal point or comma, grouped, in a currency or as a percentage."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class NumberReader:
         self.marks: dict[str, str] = dict.fromkeys(names, given) if given else {}
         missing = [*table.options.missing, *(table.usual.missing if table.usual else ())]
         self._gaps = {mark.strip().lower() for mark in missing} | NO_NUMBER
-        self._gap_codes = [_number(mark, "point") for mark in missing if NUMBER.fullmatch(mark)]
+        self._gap_codes = gap_codes(missing)
         self._doubts: dict[str, tuple[Chunk, int]] = {}
 
     def read(self, chunk: Chunk, name: str) -> Numbers:
@@ -118,6 +118,11 @@ class NumberReader:
             option = f"{table.options.prefix}decimal"
             raise chunk.fault(row, name, f"can be read in two ways: set {option}=point or {option}=comma.")
         return shown.pop()
+
+
+def gap_codes(missing: Iterable[str]) -> list[float]:
+    """The marks of a gap that are numbers, such as -999."""
+    return [_number(mark, "point") for mark in missing if NUMBER.fullmatch(mark)]
 
 
 def in_percent(column: pa.Array) -> bool:
