@@ -85,6 +85,11 @@ def test_the_set_of_a_changed_sample_holds_that_of_the_unchanged_one(classes):
         assert not (sets(changed) >= own).all()
 
 
+def test_the_samples_of_a_group_share_one_rank():
+    conformity = Conformity(doubts=[1, 2, 3, 4, 5], sizes=[3, 3, 1, 3, 1])
+    assert [conformity.limit(coverage) for coverage in (0.1, 0.4, 0.5, 0.75, 0.76)] == [2, 3, 4, 5, math.inf]
+
+
 def test_groups_count_once(certifier):
     rng, held = np.random.default_rng(0), []
     groups = np.repeat(np.arange(4), 30)

@@ -30,4 +30,4 @@ def run(config: Config) -> None:
     with out.draft() as folder, legend_file(folder):
         findings = attack_run(trained, batches, config.attack, folder, config.tolerance)
         draw_attack(folder, findings, trained.preprocessing.bounds)
-    print(attack_text(findings.summary), f"Wrote {out.path}", sep="\n")
+    print(attack_text(findings.summary), *config.decisions([trained]), f"Wrote {out.path}", sep="\n")

@@ -43,4 +43,10 @@ def run(config: Config) -> None:
         shown = list(zip(names, write_explanations(runs, batches, folder, config.c, judges), strict=True))
         draw_explanations(folder, shown, runs[0].preprocessing.bounds)
     boxes = dict.fromkeys(f"Changes stay within the tolerance: {j.tolerance}." for j in judges if j)
-    print(explanations_text(shown, runs[0].preprocessing.units), *boxes, f"Wrote {out.path}", sep="\n\n")
+    print(
+        explanations_text(shown, runs[0].preprocessing.units),
+        *boxes,
+        *config.decisions(runs),
+        f"Wrote {out.path}",
+        sep="\n\n",
+    )

@@ -12,6 +12,7 @@ from hkr.cli.output import OutputFolder
 from hkr.data import ReadOptions, Samples, read
 from hkr.data.reading import Reading
 from hkr.decisions.settings import DecisionKeys
+from hkr.reports.text import printable
 from hkr.runs import Run
 from hkr.runs.folder import data_paths
 from hkr.schema import UserPath
@@ -33,6 +34,10 @@ class Selection(ReadOptions, DecisionKeys):
     def folder(self, stem: str, results: Sequence[str], runs: Sequence[Run]) -> OutputFolder:
         inputs = [self.input] if self.input else [path for run in runs for path in data_paths(run.config)]
         return OutputFolder.checked(self.out, stem, results, self.overwrite, inputs)
+
+    def decisions(self, runs: Sequence[Run]) -> set[str]:
+        """The sentence on a threshold or costs given here, which is the same for all runs."""
+        return {printable(run.decision) for run in runs if self.threshold or self.costs}
 
     def batches(self, run: Run, default_samples: int) -> Iterator[Samples]:
         """A seeded draw from `input` or the run's test split, in their order and behind a progress bar.

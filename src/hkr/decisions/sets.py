@@ -9,9 +9,10 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal
+from itertools import zip_longest
 
 import numpy as np
+import pydantic
 import torch
 from torch import Tensor
 
@@ -23,6 +24,7 @@ from hkr.schema import Record
 from hkr.tolerances.boxes import box_of
 from hkr.tolerances.tolerance import Tolerance
 
+MOST_FOR_SETS = 5000  # samples, or groups, of which a few samples each are enough
 # The odds against a class are a sum over its rivals. Leaving out the weakest can only enlarge a set.
 _RIVALS_IN_A_BALL, _RIVALS_IN_A_BOX = 16, 4
 _SLACK = 1e-9  # outweighs the rounding of logits, also after another threshold has been folded in
@@ -31,35 +33,44 @@ _VALUES_AT_ONCE = 1 << 18
 
 
 class Conformity(Record):
-    """The doubts of the true class, sorted, on samples that served nothing else: one for each of `units`."""
+    """The `doubts` of the true class, on samples that served nothing else.
+
+    Where those have groups, `sizes` has for each doubt the number of doubts of its group.
+    """
 
     doubts: tuple[float, ...]
-    units: Literal["samples", "groups"] = "samples"
+    sizes: tuple[pydantic.PositiveInt, ...] = ()
     is_by_time: bool = False
 
     @classmethod
     def of(cls, certifier: Certifier, calibration: Calibration, samples: Samples) -> "Conformity":
-        """Where the labelled `samples` have groups, one is drawn from each."""
         if not len(samples):
             return cls(doubts=())
-        if (groups := samples.groups) is not None:
-            order = np.random.default_rng(0).permutation(len(samples))
-            samples = samples.subset(np.sort(order[np.unique(groups[order], return_index=True)[1]]))
+        sizes = np.empty(0, int)
+        if samples.groups is not None:
+            groups = np.unique(samples.groups, return_inverse=True)[1]
+            rows = _few_of_each(groups, math.ceil(MOST_FOR_SETS / (groups.max() + 1)))
+            samples, sizes = samples.subset(rows), np.bincount(groups[rows])[groups[rows]]
         batches = samples.batches(_batch_size(certifier))
         scores, error = map(torch.cat, zip(*(_scores(certifier, x) for x in batches), strict=True))
         logits, labels = calibration.logits(scores), torch.from_numpy(np.asarray(samples.labels))[:, None]
         doubts = (logits - logits.gather(1, labels)).scatter(1, labels, -math.inf).logsumexp(1)
         doubts += 4 * calibration.scale * error + _SLACK * (1 + logits.abs().amax(1))
-        return cls(
-            doubts=tuple(doubts.nan_to_num(_LARGEST_DOUBT, _LARGEST_DOUBT).sort().values.tolist()),
-            units="samples" if groups is None else "groups",
-            is_by_time=samples.times is not None,
-        )
+        doubts = doubts.nan_to_num(_LARGEST_DOUBT, _LARGEST_DOUBT)
+        return cls(doubts=doubts.tolist(), sizes=sizes.tolist(), is_by_time=samples.times is not None)
+
+    @property
+    def count(self) -> int:
+        """Of groups, or of samples where there are none."""
+        return round(sum(1 / size for size in self.sizes)) or len(self.doubts)
 
     def limit(self, coverage: float) -> float:
-        """The doubt at rank ⌈(n + 1)·coverage⌉, and infinity where there are too few for that."""
-        rank = math.ceil((len(self.doubts) + 1) * _exactly(coverage))
-        return sorted(self.doubts)[rank - 1] if rank <= len(self.doubts) else math.inf
+        """The doubt at rank ⌈(count + 1)·coverage⌉, or infinity. A group's samples share one rank."""
+        missing = (self.count + 1) * _exactly(coverage)
+        for doubt, size in sorted(zip_longest(self.doubts, self.sizes, fillvalue=1)):
+            if (missing := missing - Fraction(1, int(size))) <= 0:
+                return doubt
+        return math.inf
 
 
 @dataclass(frozen=True)
@@ -77,15 +88,16 @@ class PredictionSets:
     radius: float = 0.0
 
     def __call__(self, samples: Samples, tolerance: Tolerance | None = None) -> Tensor:
-        step, limit = _batch_size(self.certifier), self.conformity.limit(self.coverage)
+        step = _batch_size(self.certifier)
         parts = (samples.subset(slice(start, start + step)) for start in range(0, len(samples), step))
         doubts = torch.cat([self._least_doubts(part, tolerance) for part in parts])
-        return ~(doubts > limit) & torch.from_numpy(~samples.unreadable)[:, None]  # NaN proves nothing
+        return ~(doubts > self._limit) & torch.from_numpy(~samples.unreadable)[:, None]  # NaN proves nothing
 
     def describe(self, tolerance: Tolerance | None = None) -> str:
         """The claim, as a sentence or two."""
-        count, units, share = len(self.conformity.doubts), self.conformity.units, f"{100 * self.coverage:g} %"
-        if math.isinf(self.conformity.limit(self.coverage)):
+        count, share = self.conformity.count, f"{100 * self.coverage:g} %"
+        units = "groups" if self.conformity.sizes else "samples"
+        if math.isinf(self._limit):
             needed = math.ceil(1 / (1 - _exactly(self.coverage))) - 1
             return (
                 f"Every prediction set holds every class: a coverage of {share} needs {needed:,} calibration "
@@ -101,7 +113,7 @@ class PredictionSets:
         return (
             f"Prediction sets hold the true class at least {share} of the time{under}, on average over new "
             f"{units} like the {count:,} that calibrated them."
-        )
+        ) + " A sample and its copies are a group too." * (units == "groups")
 
     def _least_doubts(self, samples: Samples, tolerance: Tolerance | None) -> Tensor:
         scores, error = _scores(self.certifier, samples.inputs())
@@ -128,6 +140,10 @@ class PredictionSets:
         return doubts - _SLACK * doubts.abs()
 
     @cached_property
+    def _limit(self) -> float:
+        return self.conformity.limit(self.coverage)
+
+    @cached_property
     def _verifier(self) -> Verifier:
         return Verifier(self.certifier)
 
@@ -135,6 +151,12 @@ class PredictionSets:
 def holds_label(sets: Tensor, labels: np.ndarray) -> np.ndarray:
     """(N,): whether each set has its sample's class. The label -1 is in none."""
     return np.asarray(sets.numpy()[np.arange(len(labels)), labels] & (labels >= 0))
+
+
+def _few_of_each(groups: np.ndarray, limit: int) -> np.ndarray:
+    """The rows of at most `limit` samples of each group, drawn at random."""
+    order = np.lexsort((np.random.default_rng(0).random(len(groups)), groups))
+    return order[np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < limit]
 
 
 def _scores(certifier: Certifier, inputs: Tensor) -> tuple[Tensor, Tensor]:

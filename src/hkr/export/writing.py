@@ -47,6 +47,7 @@ def export_model(
     else:
         certifier, space = model.certifier, InputSpace.after(model.preprocessing)
         metadata = {"classes": model.classes, "preprocessing": model.preprocessing.model_dump(mode="json")}
+        metadata["decision"] = model.decision
     metadata |= {
         "units": space.measured_in(certifier.norm).units,  # type: ignore[arg-type]
         "input_shape": certifier.input_shape,

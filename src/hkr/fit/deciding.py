@@ -12,12 +12,13 @@ from hkr.certificates.radii import without_softmax
 from hkr.data import Dataset, Samples
 from hkr.decisions.calibration import Calibration, calibrate
 from hkr.decisions.rule import at_least_cost, log_costs
+from hkr.decisions.sets import MOST_FOR_SETS
 from hkr.decisions.settings import DecisionKeys
 from hkr.fit.certified import capped_by_class, frozen_copy, ordinary
 from hkr.graph import Graph
 
 _MOST_FOR_PROBABILITIES = 4000
-_SHARE_FOR_SETS, _MOST_FOR_SETS = 2 / 3, 5000
+_SHARE_FOR_SETS = 2 / 3
 _VALUES_AT_ONCE = 1 << 18
 
 
@@ -65,5 +66,5 @@ def reserve_for_sets(dataset: Dataset) -> tuple[Dataset, Samples]:
     val = dataset.val
     _, units = np.unique(np.arange(len(val)) if val.groups is None else val.groups, return_inverse=True)
     draws = np.random.default_rng(0).permutation(count := units.max() + 1)
-    is_reserved = draws[units] < min(int(_SHARE_FOR_SETS * count), _MOST_FOR_SETS)
+    is_reserved = draws[units] < min(int(_SHARE_FOR_SETS * count), MOST_FOR_SETS)
     return replace(dataset, val=val.subset(~is_reserved)), val.subset(is_reserved)

@@ -139,6 +139,7 @@ def remarks(metrics: Mapping[str, Any]) -> list[str]:
     """Sentences on the intervals, on how the model decides, and on its prediction sets."""
     if "intervals" not in metrics:
         return []
-    by_group = f", by group ({metrics['test_groups']:,} in all)" if "test_groups" in metrics else ""
+    groups = metrics.get("test_groups")
+    by_group = f", by group or set of copies ({groups:,} in all)" if groups else ""
     said = [metrics[key] for key in ("decision", "prediction_sets") if key in metrics]
     return [f"In brackets: 95 % confidence intervals{by_group}.", *said]
