@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ class Interval(NamedTuple):
     high: float
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate:
     """`parts` (N,) are each sample's part in the error of `value`, which is worth at most `count` samples."""
 
     value: float
@@ -32,9 +34,12 @@ class Estimate(NamedTuple):
 
     @classmethod
     def averaged(cls, estimates: Sequence["Estimate"]) -> "Estimate":
-        values, parts, counts = zip(*estimates, strict=True)
         size = len(estimates)
-        return cls(math.fsum(values) / size, sum(parts) / size, size**2 / sum(1 / count for count in counts))
+        return cls(
+            math.fsum(each.value for each in estimates) / size,
+            np.sum([each.parts for each in estimates], axis=0) / size,
+            size**2 / sum(1 / each.count for each in estimates),
+        )
 
     def as_share(self, groups: np.ndarray | None = None) -> Interval:
         """Wilson's interval, for as many independent samples as would give this variance."""
@@ -90,4 +95,4 @@ def ranking(scores: np.ndarray, is_own: np.ndarray, is_other: np.ndarray) -> tup
     mean = Estimate.of_mean(precision[level], is_own)
     # A sample also moves the precision of each sample of the class that is not above it.
     gain, loss = ((own * weight / from_here).cumsum()[level] for weight in (1 - precision, precision))
-    return auc, mean._replace(parts=mean.parts + (is_own * gain - is_other * loss) / mean.count)
+    return auc, replace(mean, parts=mean.parts + (is_own * gain - is_other * loss) / mean.count)

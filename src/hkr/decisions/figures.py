@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 
 from hkr.decisions.estimates import Estimate, ranking
 from hkr.decisions.sets import holds_label
@@ -54,10 +55,11 @@ def figures(
         ],
         "recall": [Estimate.of_mean(is_right, labels == k) for k in judged],
     }
-    if (sets := certificate.prediction_set) is not None:
-        by_class["set_coverage"] = [Estimate.of_mean(1.0 * holds_label(sets[known], labels), everyone)]
-        by_class["abstention_rate"] = [Estimate.of_mean(1.0 * (sets[known].sum(1) != 1).numpy(), everyone)]
-        found["mean_set_size"] = float(sets[known].sum() / len(labels))
+    if certificate.prediction_set is not None:
+        sets = certificate.prediction_set[torch.from_numpy(known)]
+        by_class["set_coverage"] = [Estimate.of_mean(1.0 * holds_label(sets, labels), everyone)]
+        by_class["abstention_rate"] = [Estimate.of_mean(1.0 * (sets.sum(1) != 1).numpy(), everyone)]
+        found["mean_set_size"] = float(sets.sum() / len(labels))
     intervals = {name: Estimate.averaged(each).as_share(groups) for name, each in by_class.items() if each}
     if (ordinary := ~certificate.outliers[known] & (prediction >= 0)).any():
         radii = np.nan_to_num(certificate.radius.numpy()[known]) * is_right

@@ -57,7 +57,9 @@ class Conformity(Record):
         doubts = (logits - logits.gather(1, labels)).scatter(1, labels, -math.inf).logsumexp(1)
         doubts += 4 * calibration.scale * error + _SLACK * (1 + logits.abs().amax(1))
         doubts = doubts.nan_to_num(_LARGEST_DOUBT, _LARGEST_DOUBT)
-        return cls(doubts=doubts.tolist(), sizes=sizes.tolist(), is_by_time=samples.times is not None)
+        return cls(
+            doubts=tuple(doubts.tolist()), sizes=tuple(sizes.tolist()), is_by_time=samples.times is not None
+        )
 
     @property
     def count(self) -> int:

@@ -148,7 +148,7 @@ def load(path: str | os.PathLike[str], **decision: Any) -> Run:
         raise invalid_model(folder, error) from None
     if max(2, certifier.outputs) != len(description.classes):
         raise invalid_model(folder, f"{certifier.outputs} score(s) for {len(description.classes)} classes")
-    calibration = description.calibration and description.calibration.restored()
+    calibration = description.calibration.restored() if description.calibration else None
     if calibration and len(calibration.shifts) != certifier.outputs:
         raise invalid_model(folder, "its calibration is not that of its scores")
     results = read_results(folder)

@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hkr import data
 from hkr.config.training import TrainConfig
 from hkr.data.folds import Fold
@@ -21,7 +23,7 @@ log = logging.getLogger("hkr")
 
 def cross_validate(config: TrainConfig, whole: data.Dataset) -> dict[str, Any]:
     """The entry "folds" of metrics.json. `config` still has its `auto`s, which each fold resolves anew."""
-    total, positive = config.evaluation.folds or 0, positive_class(whole.train.labels)
+    total, positive = config.evaluation.folds or 0, positive_class(np.asarray(whole.train.labels))
     models, baselines, sizes = [], [], []
     for number in range(total):
         log.info("Fold %d of %d.", number + 1, total)

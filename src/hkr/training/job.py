@@ -78,7 +78,7 @@ def _save_and_measure(
 ) -> dict[str, Any]:
     dataset, history = training.dataset, training.history
     test = certify_test_split(training.network, dataset, training.config, training.held_scores, reserved)
-    conformity = test.sets and test.sets.conformity
+    conformity = test.sets.conformity if test.sets else None
     save_model(folder, test.model, dataset.classes, dataset.preprocessing, test.calibration, conformity)
     metrics, tables = measure_test_split(test, dataset, training.config, training.metrics, folder)
     metrics.update(known, epochs=len(history), threads=torch.get_num_threads())

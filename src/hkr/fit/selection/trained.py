@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from hkr.data import Dataset, Samples
+from hkr.decisions.calibration import class_scores
 from hkr.fit.config import FitConfig
 from hkr.fit.loop import fit
-from hkr.fit.selection.calibration import class_scores
 from hkr.fit.selection.merging import linear
 from hkr.fit.selection.problem import Folds
 from hkr.fit.selection.trials import HeldOut, Trial
