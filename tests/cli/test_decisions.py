@@ -90,6 +90,14 @@ def test_sets_have_samples_of_their_own_and_take_another_coverage_later(run, new
     assert (sizes >= plain).all() and (sizes > plain).any()
 
 
+def test_an_audit_follows_a_threshold_and_states_the_claim_of_its_sets(run, new, tmp_path):
+    keys = f"run={run.path}", f"input={new}", "tolerance={age:3}", "threshold=0.7", "coverage=0.8"
+    assert main(["audit", *keys, f"out={tmp_path}/audit"]) == 0
+    rows = pd.read_csv(tmp_path / "audit" / "rows.csv")
+    assert (rows["prediction"] == ">50K").equals(rows["probability >50K"] > 0.7)
+    assert "at least 80 %" in json.loads((tmp_path / "audit" / "audit.json").read_text())["prediction_sets"]
+
+
 def test_folds_are_summed_up_and_leave_the_run_as_it_is(run, train_run, table):
     folds = run.metrics["folds"]
     assert sum(folds["test_samples"]) == 1500 and "2 folds" in results_table(run.metrics)

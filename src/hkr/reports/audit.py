@@ -19,7 +19,7 @@ _SIGNALS_DRAWN = 4
 
 
 def audit_text(summary: Mapping[str, Any]) -> str:
-    return f"{verdict_text(summary)}\n{requirement(summary)}"
+    return "\n".join(filter(None, (verdict_text(summary), summary["prediction_sets"], requirement(summary))))
 
 
 def write_audit_page(folder: Path, audit: "Audit", bounds: tuple[float, float] | None) -> None:

@@ -83,6 +83,7 @@ def audit_run(
         "tolerance_setting": judge.tolerance.setting,
         "tolerance_moves_nothing": not judge.tolerance.moves.any(),
         "decision": run.decision if run.calibration else None,
+        "prediction_sets": run.sets.describe(judge.tolerance) if run.sets else None,
         "search_budget": judge.verifier.budget,
         "trained_on": overlap.summary() if overlap else None,
         "run": str(run.path),
