@@ -96,13 +96,19 @@ class _Search:
 
 
 def _choose(trials: list[Trial[Any]], held: HeldOut) -> Trial[Any]:
-    """Few samples cannot tell accuracies five points apart, so a radius must first pay for its log loss."""
+    """Few samples cannot tell accuracies five points apart, so the usual choice gets only some of the trials.
+
+    They match the one of least log loss in accuracy and AUC, or their radius pays for their log loss.
+    """
+    surest = min(trials, key=lambda trial: trial.log_loss)
+
+    def matches(trial: Trial[Any]) -> bool:
+        return min(trial.accuracy.value - surest.accuracy.value, trial.auc.value - surest.auc.value) > -1e-9
 
     def cost(trial: Trial[Any]) -> float:
         return trial.log_loss - _WORTH_OF_RADIUS * held.slack * math.log(trial.radius or math.ulp(0))
 
-    highest = cost(min(trials, key=lambda trial: trial.log_loss))
-    return held.choose([trial for trial in trials if held.reach or cost(trial) <= highest])
+    return held.choose([each for each in trials if held.reach or matches(each) or cost(each) <= cost(surest)])
 
 
 def _networks(dataset: Dataset, config: FitConfig, folds: int) -> list[Trained]:
