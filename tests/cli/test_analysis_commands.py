@@ -180,11 +180,13 @@ def test_distance_is_exact_beside_a_huge_value_and_counts_its_rows(tmp_path, cap
     for name, values in (("a", a), ("b", b)):
         np.save(tmp_path / f"{name}.npy", values[:, None])
         pd.DataFrame({"x": values}).to_csv(tmp_path / f"{name}.csv", index=False)
+    (tmp_path / "a.csv").write_text((tmp_path / "a.csv").read_text() + "\n")
     sides = [f"{name}={tmp_path / name}.{suffix}" for name in "ab"]
     assert main(["distance", *sides, "steps=1", f"out={tmp_path / 'out.json'}"]) == 0
     exact = json.loads((tmp_path / "out.json").read_text())["exact"]
     assert exact == pytest.approx(np.abs(np.sort(a) - np.sort(b)).mean(), rel=1e-5)
     text = "".join(capsys.readouterr())
+    assert text.count("Lines passed over") == (suffix == "csv")
     assert text.count("Read 201 ") == 2 and "alone: 1 of a and 1 of b" in text
 
 

@@ -49,6 +49,7 @@ def test_text_that_few_rows_hold_is_stored_nowhere(frame, train_run, tmp_path):
         "trainer.max_epochs=1",
         "model.layers=D4",
     )
+    assert hkr.load(run).metrics["split"] == "random"
     assert hkr.load(run).preprocessing.categorical[0].categories == ("no", "yes")
     assert not [file for file in run.rglob("*.*") if b"ann lee" in file.read_bytes().lower()]
 
@@ -137,3 +138,25 @@ def test_a_column_that_is_mostly_unlike_training_stops_the_reading(change, colum
     with pytest.raises(InputError, match=f"Column '({column})'.*allow_out_of_range=true"):
         flags(change(frame), data)
     assert all(flags(change(frame), data, allow_out_of_range=True))
+
+
+def test_a_measurement_is_no_label_in_a_small_file_or_with_a_currency(frame, load_table):
+    ages = frame["age"] // 2 + 10
+    for labels in (ages, ages.map("${:,}.50".format), (frame["age"] // 4 / 10)[:50]):
+        with pytest.raises(InputError, match="a measurement, not classes"):
+            load_table(frame[: len(labels)].assign(outcome=labels))
+    assert len(load_table(frame.assign(outcome=np.resize(np.arange(65, 91), ROWS))).classes) == 26
+
+
+def test_units_and_marks_among_numbers_are_named_in_a_small_file(frame, load_table):
+    small, heights = frame[:40], np.resize(np.arange(165, 181), 40)
+    with pytest.raises(InputError, match="has a unit"):
+        load_table(small.assign(height=[f"{height} cm" for height in heights]))
+    with pytest.raises(InputError, match="'<170' in column 'height' is not a number"):
+        load_table(small.assign(height=np.where(heights < 170, "<170", heights.astype(str))))
+
+
+@pytest.mark.parametrize(("name", "cell"), [("Surname", "Lee{}"), ("x", "555-0{}")])
+def test_surnames_and_telephone_numbers_do_not_become_ids(name, cell, frame, load_table):
+    frame[name] = [cell.format(100 + row) for row in range(ROWS)]
+    assert load_table(frame.drop(columns="case id")).preprocessing.id_column is None

@@ -123,3 +123,31 @@ def test_files_named_train_and_test_are_the_splits(frame, tmp_path):
         (feature, *_), inputs = data.preprocessing.numeric, data.test.inputs().numpy()
         np.testing.assert_allclose(feature.mean + feature.scale * inputs[:, 0], frame["a"][300:], atol=1e-6)
         assert inputs.shape[1] == 3 and "Read 100 rows" in data.notes[1]
+
+
+@pytest.mark.parametrize("name", ["mouse_id", "subject"])
+def test_a_study_of_few_subjects_is_split_by_them(name, frame, load_table):
+    data = load_table(frame.assign(**{name: np.arange(ROWS) % 6}))
+    assert kept_apart(data, np.arange(ROWS) % 6) and data.split == "groups"
+
+
+def test_a_number_of_any_name_is_a_group_if_its_rows_are_alike_and_its_neighbours_are_not(frame, load_table):
+    who, numbers = np.arange(ROWS) % 50, frame[["a", "b", "c"]]
+    frame["device"] = 1_000 + 7 * who
+    frame[numbers.columns] = numbers + 3 * np.random.default_rng(1).normal(size=(50, 3))[who]
+    assert kept_apart(load_table(frame), who)
+    frame[numbers.columns] = numbers + who[:, None] / 4  # as size follows age
+    assert load_table(frame).split == "random"
+
+
+def test_seconds_since_the_start_are_a_time(frame, load_table):
+    data = load_table(frame.assign(**{"Time (s)": np.arange(ROWS) / 2}))
+    assert data.split == "time" and rows(data)[2].min() == 0.8 * ROWS
+
+
+def test_a_split_column_with_a_stray_word_is_no_feature(frame, load_table):
+    frame["split"] = np.resize(["train", "train", "test"], ROWS)
+    assert load_table(frame).split == "given"
+    frame.loc[0, "split"] = "tarin"
+    with pytest.raises(InputError, match="'tarin' in column 'split' names no split"):
+        load_table(frame)

@@ -58,6 +58,8 @@ def test_new_keys_take_the_values_that_repeat_the_old_behaviour(tmp_path):
     new = migrate({"data": {"source": "npz"}, "model": {"balance": False, "stop_on": None}}, tmp_path)
     assert new["model"] == {"balance": "loss", "keep_best": None, "select": False}
     assert new["data"]["splitting"] == "plain"
+    (tmp_path / "model.json").write_text('{"preprocessing": {"shape": [3, 8, 8]}}')
+    assert migrate({"data": {"source": "folder"}, "model": {}}, tmp_path)["data"]["channels"] == 3
     assert migrate(current := new | {"model": {"balance": False}}, tmp_path) == current
     with pytest.raises(InputError, match="newer hkr"):
         migrate({"config_version": 3}, tmp_path)

@@ -110,7 +110,8 @@ def _summary(trained: Run, tally: Tally) -> Iterator[str]:
         yield f"They hold after conversion to the shape {trained.preprocessing.shape}, not on the files."
     if isinstance(trained.preprocessing, TablePreprocessing) and trained.preprocessing.numeric:
         yield "A leeway is how far that one cell may move, in its column's own units, while the others stay."
-        yield "Where cells are written with %, it is a fraction: 0.04 is 4 points."
+        if any(feature.percent for feature in trained.preprocessing.numeric):
+            yield "Where cells are written with %, it is a fraction: 0.04 is 4 points."
     yield printable(trained.decision)
     if tally.labelled:
         yield f"Accuracy {percent(tally.correct / tally.labelled)} on {tally.labelled:,} labelled samples."

@@ -18,7 +18,7 @@ from hkr.errors import InputError
 from hkr.files import PARTIAL_PREFIX
 
 # Raise this whenever the same source and settings would decode to other values.
-FORMAT = 3
+FORMAT = 4
 # A smaller source is decoded afresh each time: that is quick, and leaves nothing on disk.
 WORTH_KEEPING_BYTES = 20_000_000
 

@@ -87,7 +87,10 @@ def _fit_tables(sides: list[Any], label: str | None, options: ReadOptions) -> Ta
     preprocessing, notes = fit_features(typed_columns(whole, shared), fewest_rows=1)
     if apart := [name for names in own for name in names if not all(table.find(name) for table in tables)]:
         notes.append(f"Columns left out as only one table has them: {some(apart)}.")
-    for note in [*whole.account(), *notes]:
+    read = (
+        f"Read {size:,} rows from {table.origin}." for table, size in zip(tables, whole.sizes, strict=True)
+    )
+    for note in [*read, *notes]:  # The remarks on odd lines follow when the rows are encoded.
         logging.getLogger("hkr").warning("%s", note)
     return preprocessing.model_copy(update={"columns": columns, "dialect": whole.dialect()})
 

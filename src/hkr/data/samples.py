@@ -180,6 +180,7 @@ class Samples:
 class Dataset:
     """Labelled splits. `notes` are sentences for the user, such as which columns were left out.
 
+    `split` says how the test split was made: "given", "groups", "time" or "random".
     A `preprocessing` that has no ranges gets those of the training split, and they flag every split.
     """
 
@@ -189,6 +190,7 @@ class Dataset:
     classes: tuple[str, ...]
     preprocessing: Preprocessing
     notes: tuple[str, ...] = ()
+    split: str = "given"
 
     def __post_init__(self) -> None:
         limits.check(len(self.classes), limits.CLASSES, "The data", "classes")

@@ -26,8 +26,6 @@ def recall_dataset(run: "Run") -> data.Dataset:
         require_same_data(run.path, dataset, _ADVICE)
         return dataset
     # Format 1 has no hash. Its splits are drawn again, and its predictions show whether they are the same.
-    if config.get("source") == "folder":
-        config = {**config, "channels": run.preprocessing.shape[0]}
     dataset = data.load(config, trusted=False)
     if list(dataset.classes) != run.classes or not _repeats_predictions(run, dataset.test):
         raise changed_data(run.path, _ADVICE)

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hkr.errors import InputError
-from hkr.runs.folder import CONFIG, read_mapping
+from hkr.runs.folder import CONFIG, MODEL, read_mapping
 
 CONFIG_VERSION = 2
 RENAMED: dict[tuple[str, ...], tuple[str, ...]] = {("model", "stop_on"): ("model", "keep_best")}
@@ -39,5 +40,9 @@ def migrate(stored: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         model["balance"] = "loss"
     if isinstance(path := data.get("path"), str) and (folder.parent / path).exists():
         data["path"] = str(folder.parent / path)  # a relative path is that of data kept beside the run
+    if data.get("source") == "folder" and (folder / MODEL).is_file():
+        with suppress(LookupError, TypeError):  # Opening the model says what is wrong with its file.
+            # Grey pictures that are stored in colour had three channels.
+            data["channels"] = read_mapping(folder / MODEL)["preprocessing"]["shape"][0]
     data = _DATA_OF_VERSION_1.get(str(data.get("source")), {}) | data
     return {**config, "data": data, "config_version": CONFIG_VERSION}

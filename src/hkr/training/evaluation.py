@@ -59,6 +59,7 @@ def measure_test_split(
         "norm": norm,
         "units": units if norm == "l2" else WASSERSTEIN_UNITS,
         "classes": list(dataset.classes),
+        "split": dataset.split,
         "train_samples": len(dataset.train),
         "validation_samples": len(dataset.val),
         "test_samples": len(test.samples),

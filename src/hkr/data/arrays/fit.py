@@ -7,7 +7,6 @@ import numpy as np
 
 from hkr.data.arrays.convert import ROUNDING, Range, arranged, extent
 from hkr.data.arrays.files import Array
-from hkr.data.moments import Moments
 from hkr.data.preprocessing import ArrayPreprocessing, ImagePreprocessing
 from hkr.errors import InputError
 
@@ -29,14 +28,24 @@ def fit_arrays(
         )
         return pixels, pixel_range
     plain = ArrayPreprocessing(shape=shape, channels_last=channels_last)
-    moments, start = Moments(shape[0]), 0
-    for array in arrays:
-        for chunk in arranged(array.finite(), plain):
-            rows = slice(None) if training is None else training[start : start + len(chunk)]
-            moments.add(np.moveaxis(chunk[rows], 1, -1).reshape(-1, shape[0]))
-            start += len(chunk)
-    statistics = {"mean": tuple(moments.mean.tolist()), "scale": tuple(moments.scale.tolist())}
-    return plain.model_copy(update=statistics), None
+    return plain.model_copy(update=_moments(arrays, plain, training)), None
+
+
+def _moments(
+    arrays: Sequence[Array], plain: ArrayPreprocessing, training: np.ndarray | None
+) -> dict[str, tuple[float, ...]]:
+    """The mean and scale along a sample's first axis. A constant's scale is 1."""
+    from sklearn.preprocessing import StandardScaler
+
+    scaler, start = StandardScaler(), 0
+    for chunk in (chunk for array in arrays for chunk in arranged(array.finite(), plain)):
+        rows = slice(start, start := start + len(chunk))
+        values = np.moveaxis(chunk if training is None else chunk[training[rows]], 1, -1).astype(np.float64)
+        if np.abs(values).max(initial=0) > 1e140:
+            raise InputError("The data holds numbers past 1e140, which are too large to standardise.")
+        if len(values):
+            scaler.partial_fit(values.reshape(-1, plain.shape[0]))
+    return {"mean": tuple(scaler.mean_.tolist()), "scale": tuple(scaler.scale_.tolist())}
 
 
 def _layout(array: Array, kind: Kind | None) -> tuple[tuple[int, ...], bool]:

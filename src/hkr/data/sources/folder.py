@@ -71,14 +71,14 @@ class Folder(SplitSource):
         )
         given = np.array([place.split for place in places])[kept]
         groups = self._groups(np.array(subfolders)[kept], labels[kept])
-        (train, val, test), split_notes, ties = self.make_splits(
+        (train, val, test), split_notes, ties, method = self.make_splits(
             labels[kept], classes, given, groups, copies=copies
         )
         all_ties = np.full((len(labels), 2), np.nan)
         all_ties[kept] = ties
         samples = Samples(pixels, labels, ids, bounds=preprocessing.bounds, ties=all_ties).subset(kept)
         splits = samples.subset(train), samples.subset(val), samples.subset(test)
-        return Dataset(*splits, classes, preprocessing, (*notes, *split_notes))
+        return Dataset(*splits, classes, preprocessing, (*notes, *split_notes), method)
 
     def _require_images(self, layout: Layout, places: Sequence[Place]) -> None:
         filled = set(places)

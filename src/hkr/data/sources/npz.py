@@ -42,7 +42,7 @@ class Npz(SplitSource):
         size = sum(math.prod(array.shape) * min(4, array.dtype.itemsize) for array in arrays)
         labels, classes = self._labels(parts)
         ids = np.concatenate([part.names() for part in parts.values()])
-        (train, val, test), notes, ties = self.make_splits(
+        (train, val, test), notes, ties, method = self.make_splits(
             labels,
             classes,
             self._given(parts),
@@ -72,7 +72,7 @@ class Npz(SplitSource):
         )
         samples = Samples(values, labels, ids, bounds=preprocessing.bounds, ties=ties)
         splits = samples.subset(train), samples.subset(val), samples.subset(test)
-        return Dataset(*splits, classes, preprocessing, tuple(notes))
+        return Dataset(*splits, classes, preprocessing, tuple(notes), method)
 
     def _labels(self, parts: Parts) -> tuple[np.ndarray, tuple[str, ...]]:
         collected, numeric = Labels(self.path), True

@@ -1,5 +1,6 @@
 """What the sources of users' data share: they make the splits that the data does not bring."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -9,11 +10,13 @@ import pydantic
 from hkr.data import splits
 from hkr.data.copies import Copies
 from hkr.data.folds import UNUSED, Fold
+from hkr.data.labels import some
 from hkr.data.samples import Dataset
 from hkr.data.sources import Source
 from hkr.errors import InputError
 
 Fraction = Annotated[float, pydantic.Field(gt=0, lt=1)]
+_AMOUNT = re.compile(r"[$€£¥]? ?([-+]?\d*[.,]?\d+(e[-+]?\d+)?)([.,]\d+)* ?[$€£¥%]?")
 
 
 class SplitSource(Source):
@@ -38,8 +41,8 @@ class SplitSource(Source):
         groups: splits.Column | None = None,
         times: splits.Column | None = None,
         copies: Copies | None = None,
-    ) -> tuple[list[np.ndarray], list[str], np.ndarray]:
-        """`hkr.data.splits.split` with this source's settings, and the `ties` for the `Samples`."""
+    ) -> tuple[list[np.ndarray], list[str], np.ndarray, str]:
+        """`hkr.data.splits.split` with this source's settings, the `Samples.ties` and the `Dataset.split`."""
         if len(classes) > max(1, len(labels) / 2):
             raise InputError(
                 f"{len(labels):,} samples have {len(classes):,} different labels: these are not classes, "
@@ -66,21 +69,30 @@ class SplitSource(Source):
             val_fraction=self.val_fraction,
             seed=self.seed,
         )
-        return parts, notes, ties
+        is_given = given is not None and (given[parts[splits.TEST]] != splits.TRAIN).all()
+        return (
+            parts,
+            notes,
+            ties,
+            "given" if is_given else "groups" if groups else "time" if times else "random",
+        )
 
 
 def refuse_measurement(labels: np.ndarray, classes: Sequence[str], advice: str) -> None:
     """Refuse labels such as prices. `advice` says how to mark numbers that are classes after all."""
-    try:
-        numbers = np.array([name.replace(",", ".") for name in classes], np.float64)
-    except ValueError:
+    amounts = [_AMOUNT.fullmatch(name) for name in classes]
+    if len(classes) <= 10 or not all(amounts):
         return
-    if len(classes) <= 20:
-        return
-    sizes = np.bincount(labels[labels >= 0])
-    numbered = (numbers % 1 == 0).all() and 0 <= numbers.min() <= 1 and numbers.max() < 1.1 * len(classes)
-    if (sizes < 5).mean() > (0.5 if numbered else 0.25) or (len(classes) > 50 and not numbered):
+    numbers = np.array([float(amount[1].replace(",", ".")) for amount in amounts if amount])
+    sizes, whole = np.bincount(labels[labels >= 0]), (numbers % 1 == 0).all()
+    if whole and 0 <= numbers.min() <= 1 and numbers.max() < 1.1 * len(classes):
+        measured = len(classes) > 20 and np.median(sizes) < 5
+    elif len(classes) <= 20:
+        measured = np.median(sizes) < 5
+    else:
+        measured = len(classes) > 50 or (sizes < 10).mean() > 0.25
+    if measured:
         raise InputError(
-            f"The labels are {len(classes):,} different numbers from {numbers.min():g} to {numbers.max():g}: "
+            f"The labels are {len(classes):,} different numbers, such as {some(classes, 3)}: "
             f"a measurement, not classes. Sort them into a few bands first. If they are classes, {advice}."
         )

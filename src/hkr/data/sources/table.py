@@ -61,7 +61,8 @@ class Table(SplitSource, FeatureOptions):
         samples = Samples(inputs, extras["labels"], facts["ids"], ties=extras["ties"])
         train, val, test = (samples.subset(extras[part]) for part in ("train", "val", "test"))
         preprocessing = TablePreprocessing.model_validate(facts["preprocessing"])
-        return Dataset(train, val, test, tuple(facts["classes"]), preprocessing, tuple(facts["notes"]))
+        classes, notes = tuple(facts["classes"]), tuple(facts["notes"])
+        return Dataset(train, val, test, classes, preprocessing, notes, facts["split"])
 
     def _files(self) -> dict[int, Path]:
         """The file of each split. In a folder, a word in each table's name says which."""
@@ -77,7 +78,9 @@ class Table(SplitSource, FeatureOptions):
         columns, found = self.columns(table, others, labels >= 0)
         given = np.repeat(list(tables), table.sizes) if len(tables) > 1 else found.given
         copies = find_copies(columns) if self.detects else None
-        parts, split_notes, ties = self.make_splits(labels, classes, given, found.groups, found.times, copies)
+        parts, split_notes, ties, method = self.make_splits(
+            labels, classes, given, found.groups, found.times, copies
+        )
         train = parts[0]
         features, feature_notes = fit_features(columns, train, **self.feature_settings())
         preprocessing = features.model_copy(
@@ -94,6 +97,7 @@ class Table(SplitSource, FeatureOptions):
         cache.require_space(4 * len(labels) * preprocessing.shape[0], self.path)
         facts = {
             "classes": classes,
+            "split": method,
             "preprocessing": preprocessing.model_dump(),
             "ids": _ids(table, preprocessing.id_column),
             "notes": [*table.account(), *label_notes, *feature_notes, *split_notes, *notes],

@@ -23,4 +23,4 @@ class TwoMoons(Source):
             points, labels = make_moons(count, noise=self.noise, random_state=(3 * self.seed + part) % 2**32)
             splits.append(Samples(plane.standardise(SCALE * points), labels))
         train, val, test = splits
-        return Dataset(train, val, test, ("upper", "lower"), plane)
+        return Dataset(train, val, test, ("upper", "lower"), plane, split="random")

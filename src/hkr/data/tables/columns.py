@@ -24,7 +24,9 @@ NUMERIC_SHARE = 0.8
 _TEXT_ROWS = 200_000
 
 ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid)$|^id[\W_]")
-_SERIAL_NAME = re.compile(r"(id|number|key|(^|[\W_])(no|nr)\.?)$|^(index|unnamed|__index)")
+_SERIAL_NAME = re.compile(r"(id|number|key|(^|[\W_])(no|nr|ref)\.?)$|^(index|unnamed|__index)")
+_PERSONAL_NAME = re.compile(r"phone|mobile|contact|(first|last|sur|family).?name|^(tel|ssn|iban)")
+_PERSONAL = re.compile(r"\S\s+\S|@|^\(?\d{3}\)?[-./](\d{2,3}[-./])?\d{4}$")
 _WORDY = re.compile(r"[^\W\deE]|\d:\d|\d[-/.]\d+[-/]\d")  # what no number holds
 _WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s*((?:[^\W\d]|°)[^\s\d]{0,9}[23]?)\s*")
 
@@ -94,7 +96,7 @@ def typed_columns(
 def _may_name_samples(table: WholeTable, name: str) -> bool:
     """A run stores its ids, so remarks, addresses and telephone numbers must not become them by accident."""
     meant = name == table.tables[0].names[0] or ID_NAME.search(key(name)) or table.options.first_rules
-    personal = "phone" in key(name) or any(re.search(r"[\s@]", cell.strip()) for cell in _sample(table, name))
+    personal = _PERSONAL_NAME.search(key(name)) or any(map(_PERSONAL.search, _sample(table, name)))
     return bool(meant) or not personal
 
 
@@ -156,14 +158,15 @@ def _unit(sample: list[str], most: int) -> str:
 
 def _refuse_hidden_numbers(table: WholeTable, name: str, numbers: Numbers, text: Text) -> None:
     """A measurement that reads as text would be lost, or taken as a heap of categories."""
-    if numbers.text is None or len(text.values) <= 20:
+    if numbers.text is None or len(text.values) <= np.clip(len(table) / 5, 8, 20):
         return
     row, prefix = int(numbers.text.argmax()), table.options.prefix
     if unit := _unit(_sample(table, name), 3):
         way_on = f"list the column in {prefix}numeric if '{unit}' is its only unit, or in {prefix}ignore"
         raise table.fault(row, name, f"has a unit: {way_on if prefix else 'remove the units'}.")
     marks = len(np.unique(text.which[numbers.text[: len(text.which)]]))
-    if marks <= 5 and len(text.values) > 30 and np.isfinite(numbers.values).sum() > numbers.text.sum() / 4:
+    varied = len(text.values) > min(30, len(table) / 4)
+    if marks <= 5 and varied and np.isfinite(numbers.values).sum() > numbers.text.sum() / 4:
         raise table.fault(row, name, _advice(table))
 
 

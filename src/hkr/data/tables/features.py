@@ -40,12 +40,13 @@ class FeatureOptions(TableOptions):
         if (
             self.detects
             and not (self.group or self.time or found.groups)
-            and (name := find_lookalikes(columns))
+            and (name := find_lookalikes(columns, among_numbers=not found.times))
         ):
             found = found._replace(groups=read_groups(table, name))
-            del columns.values[name], columns.categories[name]
+            if columns.categories.pop(name, None):  # Numbers may be a measurement all the same.
+                del columns.values[name]
         for kind, column in (("identifiers", found.groups), ("dates", found.times)):
-            if column and column.name not in forced:
+            if column and column.name not in columns.values:
                 columns.left_out.setdefault(kind, []).append(column.name)
         return columns, found
 

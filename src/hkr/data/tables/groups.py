@@ -12,14 +12,15 @@ from hkr.data.tables.columns import ID_NAME, Columns
 from hkr.data.tables.numbers import EMPTY
 from hkr.data.tables.whole import WholeTable
 
-_WHO = (
-    "patient|pat|subject|subj|participant|proband|person|individual|customer|client|user|member|student|employee"
+_STUDIED = ("patient", "pat", "subject", "subj", "participant", "proband")
+_WHO = "|".join(_STUDIED) + (
+    "|person|individual|customer|client|user|member|student|employee"
     "|account|household|family|animal|mouse|speaker|driver|player|donor|specimen|case|session|recording|mrn"
 )
 _WHO_NAME = re.compile(rf"({_WHO})[\W_]*(id|no|nr|nbr|num|number|code|key|name|ref)?\W*|[ps]id")
 _CAMEL_ID = re.compile(r"[a-z](ID|Id)$")
 _FRACTION = re.compile(r"(^| )-?\d*[.,]\d*[1-9]\d*($| )")
-_FEWEST_GROUPS = 10
+_FEWEST_GROUPS = 20
 _CACHED_VALUES = 1 << 16  # pieces that fit the processor's cache hash twice as fast
 _COLUMNS_COMPARED = 20
 
@@ -45,9 +46,9 @@ def find_groups(table: WholeTable, names: Sequence[str]) -> Column | None:
         sizes = np.bincount(groups.values[groups.values >= 0])
         # "subject" may hold a few school subjects, "region id" a few regions, and "account" a balance.
         coded = who and (who[2] or any(map(str.isdigit, first)))
-        many = len(sizes) >= _FEWEST_GROUPS * (1 if coded else 2)
+        fewest = _FEWEST_GROUPS if not (who and coded) else 5 if who[2] or who[1] in _STUDIED else 10
         if (
-            many
+            len(sizes) >= fewest
             and 1 < sizes.max() <= len(table) / 4
             and (named_id or (who and who[2]) or sizes.mean() >= 1.5)
         ):
@@ -55,16 +56,25 @@ def find_groups(table: WholeTable, names: Sequence[str]) -> Column | None:
     return min(found, key=lambda candidate: candidate[:2])[2] if found else None
 
 
-def find_lookalikes(columns: Columns) -> str | None:
-    """A text column, whatever its name, whose many small groups are each alike in most numeric columns."""
+def find_lookalikes(columns: Columns, among_numbers: bool) -> str | None:
+    """A column of text or whole numbers whose many small groups are each alike in most numeric columns."""
     numeric = [name for name in columns.values if name not in columns.categories][:_COLUMNS_COMPARED]
-    for name, cells in columns.categories.items():
-        small = len(cells) >= 2 * _FEWEST_GROUPS and 1.5 <= columns.rows / len(cells) <= 100
-        if small and len(numeric) > 1 and name not in columns.forced:
-            which = columns.values[name].astype(np.intp)
-            alike = [_share_within(columns.values[other], which) < 0.5 for other in numeric]
-            if np.bincount(which).max() <= columns.rows / 10 and sum(alike) > len(alike) / 2:
-                return name
+    codes = [name for name in numeric if among_numbers and not (columns.values[name][:100] % 1).any()]
+    for name in (*columns.categories, *codes):
+        others, values = [other for other in numeric if other != name], columns.values[name]
+        if name in columns.forced or len(others) < 2 or not np.ptp(values) + 1 >= columns.rows / 100:
+            continue
+        _, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        if len(sizes) < _FEWEST_GROUPS or not 1.5 <= sizes.mean() <= 100 or sizes.max() > columns.rows / 10:
+            continue
+        shares = np.array([_share_within(columns.values[other], which) for other in others])
+        alike = shares < 0.5
+        if name in codes and alike.mean() > 0.5:
+            # An age's neighbours are alike too, and copies are alike in every column.
+            pooled = np.array([_share_within(columns.values[other], which // 4) for other in others])
+            alike &= (pooled > 0.25 + shares) & (shares.max() > 1e-9)
+        if alike.mean() > 0.5:
+            return name
     return None
 
 

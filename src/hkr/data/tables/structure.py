@@ -17,7 +17,9 @@ from hkr.data.tables.opening import SUFFIXES
 from hkr.data.tables.whole import WholeTable
 from hkr.errors import InputError
 
-_TIME_NAME = re.compile(r"(^|[\W_])(timestamp|datetime|date|datum|epoch)($|[\W_])|^(time|ts|day|week|year)$")
+_TIME_NAME = re.compile(
+    r"(^|[\W_])(timestamp|datetime|date|datum|epoch)($|[\W_])|^(time(\W*|_)(m?s|sec|min|h)?\W*|ts|day|week|year)$"
+)
 # The years 2000 to 2040 as a spreadsheet's days, as 20240131, and as Unix seconds and milliseconds.
 _CLOCKS = ((36_526, 51_136), (20_000_101, 20_400_101), (9.4e8, 2.2e9), (9.4e11, 2.2e12))
 _FIRST_ROWS = 500
@@ -68,11 +70,12 @@ def split_files(folder: Path) -> dict[int, Path]:
 
 
 def _find_splits(table: WholeTable, names: Sequence[str]) -> str | None:
-    """A column that holds only words such as train and test."""
+    """A column that holds only words such as train and test, or is named split and holds some."""
     for name in names:
-        if len(first := _first_cell(table, name)) < 20 and split_named(first) is not None:
+        named = key(name) == "split"
+        if named or (len(first := _first_cell(table, name)) < 20 and split_named(first) is not None):
             parts = {split_named(cell) for cell in table.text(name).values if cell.strip()}
-            if None not in parts and TRAIN in parts and len(parts) > 1:
+            if (named or None not in parts) and TRAIN in parts and len(parts) > 1:
                 return name
     return None
 
