@@ -51,6 +51,12 @@ def test_copies_share_a_split_whatever_their_remarks(frame, load_table):
     assert kept_apart(load_table(thrice), thrice.index)
 
 
+def test_copies_make_no_column_a_group(frame, load_table):
+    codes = np.random.default_rng(1).integers(ROWS // 2, size=ROWS)
+    data = load_table(pd.concat([frame.assign(age=codes, town=[f"t{code}" for code in codes])] * 5))
+    assert data.split == "random" and data.preprocessing.categorical
+
+
 def test_nothing_is_detected_in_plain_columns(frame, load_table):
     rng = np.random.default_rng(1)
     frame = frame.assign(

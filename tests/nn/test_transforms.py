@@ -43,6 +43,14 @@ def test_function_transforms_agree_with_autograd_also_in_training_mode(case):
     torch.testing.assert_close(gradients, {k: p.grad for k, p in parameters.items()}, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("activation", [hkr.nn.GroupSort, hkr.nn.FullSort, hkr.nn.MaxMin, hkr.nn.HalfAbs])
+def test_a_dense_network_gives_a_gradient_for_each_sample_under_vmap(activation):
+    layers = hkr.nn.Linear(5, 6), hkr.nn.BatchCentering(6), activation(), hkr.nn.Linear(6, 1)
+    network, x = torch.nn.Sequential(*layers).eval(), torch.randn(4, 5, requires_grad=True)
+    mapped = torch.vmap(torch.func.jacrev(network))(x)[:, 0]
+    torch.testing.assert_close(mapped, torch.autograd.grad(network(x).sum(), x)[0])
+
+
 def saved_jit_trace(layer, x):
     torch.jit.save(torch.jit.trace(layer, x), file := io.BytesIO())
     return torch.jit.load(io.BytesIO(file.getvalue()))

@@ -10,6 +10,9 @@ from torch import Tensor, distributed
 from hkr import ops
 from hkr.errors import InputError
 from hkr.nn.head import evaluating
+from hkr.ops.sorting import channel_dim
+
+torch.fx.wrap("channel_dim")
 
 
 class BatchCentering(torch.nn.Module):
@@ -51,7 +54,8 @@ class BatchCentering(torch.nn.Module):
         if self.training and not self.fixed:
             mean = self._mean_over_processes(input)
             self.running_mean.lerp_(mean.detach().to(self.running_mean.dtype), self.momentum)
-        return (input.movedim(1, -1) - mean).movedim(-1, 1)
+        dim = channel_dim(input)
+        return (input.movedim(dim, -1) - mean).movedim(-1, dim)
 
     def frozen_copy(self) -> torch.nn.Module:
         return ops.Shift(-self.running_mean)

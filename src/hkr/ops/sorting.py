@@ -1,4 +1,7 @@
-"""Activations that keep the gradient's norm. They act on dimension 1: features or channels."""
+"""Activations that keep the gradient's norm. They act on dimension 1: features or channels.
+
+A lone vector, as `torch.vmap` shows a batch of them, counts as one sample.
+"""
 
 from typing import Any
 
@@ -30,11 +33,12 @@ class GroupSort(_Exact, stored_as="hkr.GroupSort"):
         self.group_size = group_size
 
     def forward(self, input: Tensor) -> Tensor:
-        groups = input.unflatten(1, (_count_groups("GroupSort", input, self.group_size), self.group_size))
+        dim = channel_dim(input)
+        groups = input.unflatten(dim, (_count_groups("GroupSort", input, self.group_size), self.group_size))
         if self.group_size == 2:
-            pair = groups.split(1, dim=2)
-            return _order(pair[0], pair[1], 2, False).flatten(1, 2)
-        return groups.sort(dim=2).values.flatten(1, 2)
+            pair = groups.split(1, dim=dim + 1)
+            return _order(pair[0], pair[1], dim + 1, False).flatten(dim, dim + 1)
+        return groups.sort(dim=dim + 1).values.flatten(dim, dim + 1)
 
     def expand(self, add: Add, source: int, before: Shape) -> int | None:
         if self.group_size != 2:
@@ -51,7 +55,7 @@ class FullSort(_Exact, stored_as="hkr.FullSort"):
     picks_by_rank = True
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.sort(dim=1).values
+        return input.sort(dim=channel_dim(input)).values
 
 
 class MaxMin(_Exact, stored_as="hkr.MaxMin"):
@@ -60,8 +64,9 @@ class MaxMin(_Exact, stored_as="hkr.MaxMin"):
     picks_by_rank = True
 
     def forward(self, input: Tensor) -> Tensor:
-        halves = input.unflatten(1, (2, _count_groups("MaxMin", input, 2))).unbind(1)
-        return _order(halves[0], halves[1], 1, True)
+        dim = channel_dim(input)
+        halves = input.unflatten(dim, (2, _count_groups("MaxMin", input, 2))).unbind(dim)
+        return _order(halves[0], halves[1], dim, True)
 
     def expand(self, add: Add, source: int, before: Shape) -> int:
         larger, smaller = places(before)[0].chunk(2)
@@ -92,9 +97,16 @@ def _needs_gradient(input: Tensor) -> bool:
     return input.requires_grad and not torch.jit.is_tracing()
 
 
-# torch.fx cannot follow a branch on a tensor, so it is told to keep these three functions whole.
+# torch.fx cannot follow a branch on a tensor, so it is told to keep these functions whole.
+@torch.fx.wrap
+def channel_dim(input: Tensor) -> int:
+    return min(1, input.dim() - 1)
+
+
 @torch.fx.wrap
 def _half_abs(input: Tensor) -> Tensor:
+    if input.dim() == 1:
+        return _half_abs(input[None])[0]
     half = input.shape[1] // 2
     if not _needs_gradient(input):
         return torch.cat([input[:, :half], input[:, half:].abs()], dim=1)
@@ -105,9 +117,10 @@ def _half_abs(input: Tensor) -> Tensor:
 
 @torch.fx.wrap
 def _count_groups(layer: str, input: Tensor, size: int) -> int:
-    if not torch.jit.is_tracing() and input.shape[1] % size:
-        raise ValueError(f"{layer} needs a multiple of {size} channels, not {input.shape[1]}")
-    return input.shape[1] // size
+    channels = input.shape[channel_dim(input)]
+    if not torch.jit.is_tracing() and channels % size:
+        raise ValueError(f"{layer} needs a multiple of {size} channels, not {channels}")
+    return channels // size
 
 
 @torch.fx.wrap

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hkr.data.copies import Copies
+from hkr.data.copies import Copies, row_digests
 from hkr.data.labels import key
 from hkr.data.splits import Column
 from hkr.data.tables.columns import ID_NAME, Columns
@@ -67,15 +67,23 @@ def find_lookalikes(columns: Columns, among_numbers: bool) -> str | None:
         _, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
         if len(sizes) < _FEWEST_GROUPS or not 1.5 <= sizes.mean() <= 100 or sizes.max() > columns.rows / 10:
             continue
-        shares = np.array([_share_within(columns.values[other], which) for other in others])
-        alike = shares < 0.5
-        if name in codes and alike.mean() > 0.5:
-            # An age's neighbours are alike too, and copies are alike in every column.
-            pooled = np.array([_share_within(columns.values[other], which // 4) for other in others])
-            alike &= (pooled > 0.25 + shares) & (shares.max() > 1e-9)
-        if alike.mean() > 0.5:
-            return name
+        if _are_alike([columns.values[other] for other in others], which, name in codes):
+            # Copies are alike whatever column groups them.
+            digests = row_digests(columns.matrix(_compared_for_copies(columns), slice(None)).T)
+            distinct = np.unique(digests, return_index=True)[1]
+            if _are_alike([columns.values[o][distinct] for o in others], which[distinct], name in codes):
+                return name
     return None
+
+
+def _are_alike(compared: list[np.ndarray], groups: np.ndarray, ordered: bool) -> bool:
+    """Neighbours among `ordered` groups must differ: those of an age, say, are alike too."""
+    alike = [
+        (share := _share_within(values, groups)) < 0.5
+        and not (ordered and _share_within(values, groups // 4) < share + 0.25)
+        for values in compared
+    ]
+    return sum(alike) > len(alike) / 2
 
 
 def _share_within(values: np.ndarray, groups: np.ndarray) -> float:
@@ -90,9 +98,14 @@ def _share_within(values: np.ndarray, groups: np.ndarray) -> float:
 
 
 def find_copies(columns: Columns) -> Copies | None:
-    """Of the rows' features. Free text is none, and would hide them."""
-    names = [name for name in columns.values if len(columns.categories.get(name, ())) <= columns.rows / 2]
+    """Of the rows' features."""
+    names = _compared_for_copies(columns)
     copies, step = Copies(), max(256, _CACHED_VALUES // max(1, len(names)))
     for start in range(0, columns.rows if names else 0, step):
         copies.add(columns.matrix(names, slice(start, start + step)).T)
     return copies if names else None
+
+
+def _compared_for_copies(columns: Columns) -> list[str]:
+    """Free text is no feature, and would hide copies."""
+    return [name for name in columns.values if len(columns.categories.get(name, ())) <= columns.rows / 2]
