@@ -1,7 +1,7 @@
 """Verdicts on tables and on MNIST, beside auto_LiRPA's CROWN if it is installed.
 
 python -m benchmarks.verify mnist
-python -m benchmarks.verify tables FOLDER    # with telco.csv.gz and the other files of TABLES
+python -m benchmarks.verify tables FOLDER    # with telco.csv.gz and the other files of BOXES
 """
 
 import argparse
@@ -16,31 +16,24 @@ from torch.nn import functional as F
 
 import hkr
 from benchmarks.common import clock
+from benchmarks.tolerances import BOXES
 from hkr.data.sources.mnist import Mnist
 from hkr.fit.selection import Problem, make_folds, select
 from hkr.reports.text import markdown_table
 
-# The label, the columns left out, and the tolerances. None is 0.1 standard deviations on every column.
-TABLES = {
-    "telco": ("Churn", ["customerID"], {"tenure": 3, "MonthlyCharges": 5, "TotalCharges": 200}),
-    "credit": ("risk", [], {"amount": 500, "duration": 3}),
-    "adult": ("income", [], {"age": 2, "hours": 5}),
-    "occupancy": ("Occupancy", ["date"], {"Temperature": 0.5, "Humidity": 3, "Light": 30, "CO2": 50}),
-    "phoneme": ("label", [], None),
-    "sonar": ("label", [], None),
-}
 IMAGES, EPSILONS = 100, (0.02, 0.05)
 
 
 def table_case(folder, name):
     """The default model, its test rows, and the half-width of each side."""
-    label, left_out, tolerances = TABLES[name]
-    frame = pd.read_csv(folder / f"{name}.csv.gz", na_values=" ").drop(columns=left_out).dropna()
+    label, box = BOXES[name]
+    frame = pd.read_csv(folder / f"{name}.csv.gz", na_values=" ")
+    frame = frame.drop(columns=["customerID", "date"], errors="ignore").dropna()
     drawn = np.random.default_rng(0).permutation(len(frame)) < 0.2 * len(frame)
     is_test = torch.tensor((frame.pop("split") != "train").to_numpy() if "split" in frame else drawn)
     y, numbers = torch.tensor(pd.factorize(frame.pop(label), sort=True)[0]), frame.select_dtypes("number")
     frame = pd.get_dummies(frame.assign(**(numbers - numbers.mean()) / numbers.std()))
-    sides = [0.1 if tolerances is None else tolerances.get(c, 0) / numbers.std().get(c, 1) for c in frame]
+    sides = [box.get(c, 0) / numbers.std().get(c, 1) if isinstance(box, dict) else box for c in frame]
     x = torch.tensor(frame.to_numpy(np.float32))
     network = select(Problem(x[~is_test], y[~is_test]), make_folds(y[~is_test].numpy())).network
     return network, x[is_test], torch.tensor(sides).float()
@@ -87,7 +80,7 @@ def crown(network, lower, upper, y):
 
 
 def table_rows(folder):
-    for name in TABLES:
+    for name in BOXES:
         network, x, sides = table_case(folder, name)
         in_ball = hkr.certify(network, x).radius > sides.norm()
         yield [name, len(x), f"{100 * in_ball.float().mean():.2f}", *ours(network, x - sides, x + sides)]

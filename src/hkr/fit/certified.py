@@ -22,6 +22,7 @@ from hkr.tolerances.tolerance import Tolerance
 
 _COMPARED_SAMPLES = 256
 _COMPARED_VALUES = 1 << 20
+_WHOLE_BUDGETS, _LEAST_BUDGET = 200, 64
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class CertifiedSamples:
     ) -> "CertifiedSamples":
         """Freeze `network`, compare the copy with it on the first samples, and certify them all."""
         certifier = Certifier(model := frozen_copy(network, shape, samples), shape)
-        judge = Judge(certifier, tolerance) if tolerance else None
+        judge = _judge(certifier, tolerance, len(samples)) if tolerance else None
         return cls(
             model, certifier, samples, certify_samples(certifier, samples, judge, calibration), calibration
         )
@@ -106,6 +107,16 @@ class CertifiedSamples:
 def ordinary(samples: Samples) -> np.ndarray:
     """A mask of the samples that are not far out of range, or of all if every one is."""
     return samples.outliers if samples.outliers.all() else ~samples.outliers
+
+
+def _judge(certifier: Certifier, tolerance: Tolerance, count: int) -> Judge:
+    """An undecided image can take a second, so many images or signals share the budgets of a few."""
+    judge = Judge(certifier, tolerance)
+    if len(certifier.input_shape) == 1 or count <= _WHOLE_BUDGETS:
+        return judge
+    return Judge(
+        certifier, tolerance, budget=max(_LEAST_BUDGET, judge.verifier.budget * _WHOLE_BUDGETS // count)
+    )
 
 
 def frozen_copy(network: nn.Module, shape: Sequence[int], samples: Samples) -> Graph:

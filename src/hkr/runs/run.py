@@ -118,7 +118,7 @@ class Run:
     def judge(self, tolerance: Any = None) -> Judge | None:
         """What gives samples their verdicts, if there is a `tolerance` or the run has its own."""
         matched = self.tolerance(tolerance)
-        return matched and Judge(self.certifier, matched, self.classes)
+        return Judge(self.certifier, matched, self.classes) if matched else None
 
     def dataset(self) -> data.Dataset:
         """The run's own three splits, read again from where its config says. Changed data is refused."""

@@ -103,7 +103,7 @@ class Judge:
         verdict, values, rival = self.search(samples)
         axes, region, is_broken = self.tolerance.axes, Region.of(samples, self.tolerance), rival >= 0
         is_changed, moves = region.changed(values), self.tolerance.moves
-        changed = {
+        changed: dict[str, Any] = {
             name: is_changed[:, part].any(1) for name, part in axes.columns.items() if moves[part].any()
         }
         new = written(values[is_broken], region[is_broken], samples.subset(is_broken), self._classes)
