@@ -1,6 +1,6 @@
 """Verdicts within tolerances on six public tables, beside logistic regression.
 
-    python -m benchmarks.tolerances FOLDER [TABLE ...] [--split val]
+    python -m benchmarks.tolerances FOLDER [TABLE ...] [--split val] [--seed 1]
 
 FOLDER holds adult.csv.gz and the others that docs/benchmarks.md lists. Each model is trained by `hkr train`
 with its tolerance and no other setting.
@@ -52,16 +52,16 @@ def shares(run, samples, box):
     return is_right.mean(), (verdict == "undecided").mean(), (is_right & (verdict == "proved")).mean()
 
 
-def measure(path, label, box, split, folder):
+def measure(path, label, box, options, folder):
     frame = pd.read_csv(path)
     box = box if isinstance(box, dict) else (box * frame.drop(columns=label).std()).to_dict()
     (box_file := folder / "box.yaml").write_text(yaml.safe_dump(box))
-    keys = "data=table", f"data.path={path}", f"data.label={label}"
+    keys = "data=table", f"data.path={path}", f"data.label={label}", f"seed={options.seed}"
     start = clock()
     run = hkr.train(*keys, f"tolerance={box_file}", *QUIET, out=folder / "run")
     training = clock() - start
 
-    samples = getattr(dataset := run.dataset(), split)
+    samples = getattr(dataset := run.dataset(), options.split)
     accuracy, undecided, ours = shares(run, samples, box)
     unaware = shares(hkr.train(*keys, *QUIET, out=folder / "unaware"), samples, box)[2]
     linear = linear_share(dataset, samples, box, run.config["model"]["balance"])
@@ -82,11 +82,12 @@ def main(arguments=None):
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", default=list(BOXES))
     parser.add_argument("--split", choices=["val", "test"], default="test")
+    parser.add_argument("--seed", type=int, default=0, help="of the training; the splits stay")
     options, leads = parser.parse_args(arguments), []
     print(f"| {' | '.join(HEADER)} |\n|---|{'--:|' * (len(HEADER) - 1)}")
     for name in options.tables:
         with tempfile.TemporaryDirectory() as folder:
-            figures = measure(options.folder / f"{name}.csv.gz", *BOXES[name], options.split, Path(folder))
+            figures = measure(options.folder / f"{name}.csv.gz", *BOXES[name], options, Path(folder))
         print(
             "| {} | {:,} | {:.1f} | {:.2f} | {:.1f} | {:.1f} | {:+.1f} | {:.1f} | {:.0f} | {:.1f} |".format(
                 name, *figures

@@ -102,3 +102,14 @@ def test_a_run_of_format_1_gets_verdicts(name, data):
     is_broken = wide.verdict == "broken"
     replayed = run.certify(wide.counterexamples, allow_out_of_range=True)
     assert is_broken.mean() > 0.5 and (replayed.prediction != wide.prediction[is_broken]).all()
+
+
+def test_counterexamples_are_flagged_and_do_not_stop_their_replay(people, people_run, tmp_path):
+    table = people_run.certify(people, BOX).counterexamples
+    table["region"] = ["(unknown)"] * len(table["id"])
+    assert all("unknown category" in flag for flag in people_run.certify(table).flags)
+    for name in "counterexamples.csv", "rows.csv":
+        write_csv(tmp_path / name, list(table), csv_cells(table))
+    assert len(people_run.certify(tmp_path / "counterexamples.csv").flags) == len(table["id"])
+    with pytest.raises(InputError, match="allow_out_of_range"):
+        people_run.certify(tmp_path / "rows.csv")

@@ -18,6 +18,7 @@ from hkr.analysis.output import Gallery, cells, growing_array, probability_cells
 from hkr.analysis.violations import certified_radius, refuse_violations
 from hkr.attacks.catalogue import Attack, run_attack
 from hkr.data import Samples
+from hkr.data.reading import COUNTEREXAMPLES_FILE
 from hkr.errors import InputError
 from hkr.files import csv_rows, write_text
 from hkr.space import InputSpace
@@ -39,7 +40,6 @@ COLUMNS = (
     "probability",
     "flags",
 )
-TABLE = "counterexamples.csv"
 
 
 class Example(NamedTuple):
@@ -86,7 +86,8 @@ def attack_run(
             budget = max(attack.radii) if is_capped else math.inf
             examples, rows, batch_records, table = _attack_batch(run, batch, attack, within, budget, gallery)
             if isinstance(table, dict):
-                write_table = write_table or files.enter_context(csv_rows(folder / TABLE, list(table)))
+                path = folder / COUNTEREXAMPLES_FILE
+                write_table = write_table or files.enter_context(csv_rows(path, list(table)))
                 write_table(csv_cells(table))
             append(examples)
             write(rows)

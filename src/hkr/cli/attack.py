@@ -3,9 +3,10 @@
 hkr attack run=outputs/my-run attack=pgd_l2 attack.eps=[1,2,4] samples=500
 """
 
-from hkr.analysis.attack import TABLE, attack_run
+from hkr.analysis.attack import attack_run
 from hkr.attacks.catalogue import Attack
 from hkr.cli.selection import Selection
+from hkr.data.reading import COUNTEREXAMPLES_FILE
 from hkr.reports.attack import attack_text, draw_attack
 from hkr.reports.names import LEGEND_FILE, legend_file
 from hkr.runs import load
@@ -13,7 +14,15 @@ from hkr.schema import UserPath
 from hkr.space import InputSpace
 
 DEFAULT_SAMPLES = 1000
-RESULTS = ("summary.json", "samples.csv", "examples.npy", "accuracy.png", "examples.png", TABLE, LEGEND_FILE)
+RESULTS = (
+    "summary.json",
+    "samples.csv",
+    "examples.npy",
+    "accuracy.png",
+    "examples.png",
+    COUNTEREXAMPLES_FILE,
+    LEGEND_FILE,
+)
 
 
 class Config(Selection):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
 _SKIP_ADVICE = "skip_unreadable=true flags it and goes on."
 
 Labelled = tuple[np.ndarray, np.ndarray] | None
+
+
+COUNTEREXAMPLES_FILE = "counterexamples.csv"
+
+
+class Counterexamples(dict[str, list[Any]]):
+    """A table's changed rows, by column. They are odd on purpose, so reading them flags and never stops."""
 
 
 class Reading(Iterator[Samples]):
@@ -69,10 +77,11 @@ def read(
 
     def checked() -> Iterator[Samples]:
         yield from (samples.compared_with(preprocessing) for samples in plain)
-        if not options.allow_out_of_range:
+        if not (options.allow_out_of_range or are_counterexamples):
             reading.findings.stop_if_out_of_range(preprocessing)
 
     path = str(raw) if isinstance(raw, str | os.PathLike) else ""
+    are_counterexamples = isinstance(raw, Counterexamples) or Path(path).name == COUNTEREXAMPLES_FILE
     reading = Reading(checked(), plain.total, plain.origin or path)
     return reading
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hkr.data.labels import key
 from hkr.data.preprocessing import Preprocessing
+from hkr.data.reading import Counterexamples
 from hkr.data.samples import Samples
 from hkr.data.tables.preprocessing import TablePreprocessing
 from hkr.tolerances.region import Region
@@ -44,13 +45,13 @@ def written(values: np.ndarray, region: Region, samples: Samples, classes: Seque
         if preprocessing.label and classes and samples.labels is not None:
             own[preprocessing.label] = [classes[label] if label >= 0 else None for label in samples.labels]
     ids = {} if "id" in map(key, features) else {"id": list(samples.ids)}
-    return ids | own | features | ids
+    return Counterexamples(ids | own | features | ids)
 
 
 def joined(parts: Sequence[Written]) -> Written:
     if isinstance(first := parts[0], np.ndarray):
         return np.concatenate(parts)  # type: ignore[arg-type]
-    return {name: [cell for part in parts for cell in part[name]] for name in first}
+    return Counterexamples({name: [cell for part in parts for cell in part[name]] for name in first})
 
 
 def csv_cells(table: dict[str, list[Any]]) -> Iterator[Iterable[Any]]:

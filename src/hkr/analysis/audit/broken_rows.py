@@ -12,13 +12,14 @@ import torch
 from hkr.analysis.output import growing_array
 from hkr.certificates.boxes import BROKEN
 from hkr.data import Samples
+from hkr.data.reading import COUNTEREXAMPLES_FILE
 from hkr.files import csv_rows
 from hkr.tolerances.judge import Decisions
 from hkr.tolerances.region import Region
 from hkr.tolerances.tolerance import Tolerance
 from hkr.tolerances.writing import Written, csv_cells, written
 
-COUNTEREXAMPLES = "counterexamples.csv", "counterexamples.npy"
+COUNTEREXAMPLES = COUNTEREXAMPLES_FILE, "counterexamples.npy"
 
 
 @dataclass(frozen=True)
