@@ -158,3 +158,16 @@ def test_images_under_a_run_of_format_1(audit, tmp_path, capsys):
     replayed = certified(run, tmp_path / "out" / "counterexamples.npy", tmp_path / "replayed.csv", *keys)
     assert len(rows) and (rows.prediction != replayed["prediction"]).all()
     assert "data:image/png" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_training_opens_with_the_same_verdict(audit, table_run, train_run):
+    data = hkr.load(table_run).config["data"]["path"]
+    keys = "data=table", f"data.path={data}", "data.label=state", "model.layers=D8", "trainer.max_epochs=20"
+    run = train_run(*keys, TOLERANCE, "evaluation.baseline=true", "evaluation.report=true")
+    metrics, summary = hkr.load(run).metrics, audit(None, run=run, tolerance="tolerance=null")[1]
+    assert metrics["audit"].items() <= summary.items()
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert page.index("provably stable within your tolerances") < page.index("KR estimate")
+    assert summary["model_sha256"]["model.safetensors"] in page
+    radii = list(map(float, metrics["certified_accuracy"]))
+    assert len(radii) == 6 and radii[0] < metrics["median_radius"] < radii[-1]

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from hkr.data.flags import FAR
 from hkr.files import read_columns, write_columns
 from hkr.reports import plots
+from hkr.reports.attack_examples import _colour_scale
 from hkr.runs import read_results
 
 
@@ -59,3 +60,19 @@ def test_an_outlier_does_not_stretch_the_axis(make_results, plot):
     table = {name: [*cells, outlier[name]] for name, cells in table.items()}
     write_columns(folder / "predictions.csv", table | {"flags": [""] * 60 + [f"{FAR}: x"]})
     assert draw(plot, folder).get_xlim() == expected
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [plots.certified_accuracy, plots.score_histogram, plots.robustness_against_output, plots.level_map],
+)
+def test_no_legend_lies_on_its_plot(make_results, plot):
+    axes = draw(plot, make_results(plane=True))
+    axes.figure.draw_without_rendering()
+    assert not axes.get_legend().get_window_extent().overlaps(axes.get_window_extent())
+
+
+def test_one_sample_does_not_set_the_colour_scale():
+    differences = np.random.default_rng(0).uniform(-1, 1, (8, 10, 10))
+    differences[0] *= 1000
+    assert _colour_scale([differences]).norm.vmax <= 2

@@ -25,7 +25,7 @@ def certified_accuracy(axes: Axes, results: Results) -> None:
         curves.append(("Logistic regression", GREY, baseline))
     proved = [np.sort(numbers(table, "radius")[is_right(table)]) for _, _, table in curves]
     reaches = [
-        _reach(numbers(table, "radius")[is_right(table) & is_in_range(table)]) for _, _, table in curves
+        _reach(numbers(table, "radius")[is_right(table) & is_in_range(table)], 0.99) for _, _, table in curves
     ]
     if max(reaches) > _LOG_AXIS_RATIO * min(reaches):
         grid = np.geomspace(min(reaches) / 100, max(reaches), _CURVE_POINTS)
@@ -109,7 +109,7 @@ def level_map(axes: Axes, results: Results) -> None:
     palette = ListedColormap(COLOURS)
     if len(classes) == 2:
         # The scores in far corners would leave all the rest white.
-        reach = _reach(np.quantile(np.abs(score), [0.9]))
+        reach = _reach(np.abs(score), 0.9)
         heights = MaxNLocator(16, symmetric=True).tick_values(-reach, reach)
         axes.contourf(x, y, score, heights, colors=_diverging(len(heights) + 1), extend="both")
         if score.min() < 0 < score.max():
@@ -157,9 +157,10 @@ def _radius_label(results: Results) -> str:
     return f"{norm_name(results.metrics)} radius ({results.metrics['units']})"
 
 
-def _reach(values: np.ndarray) -> float:
-    """A positive end for an axis, just past the largest finite value."""
-    return 1.03 * float(values[np.isfinite(values)].max(initial=0)) or 1.0
+def _reach(values: np.ndarray, share: float) -> float:
+    """A positive end for an axis, just past this share of the finite values."""
+    finite = values[np.isfinite(values)]
+    return 1.03 * float(np.quantile(finite, share) if finite.size else 0) or 1.0
 
 
 def _bin_edges(values: np.ndarray) -> np.ndarray:

@@ -112,7 +112,7 @@ def _trained_on(summary: Summary, rows: int | None, passed: int, same_path: bool
     elif rows:
         others = summary["rows"] - rows
         yield (
-            f"The model was trained on {rows:,} of these rows, or on equal ones, which flatters the share. "
+            f"The model was trained on {rows:,} of these rows or their equals, which may flatter the share. "
             f"Of the other {others:,}, {rough_percent((summary['passed'] - passed) / others, summary)} pass."
         )
 

@@ -99,7 +99,8 @@ def measure_test_split(
             metrics["notes"].append(
                 f"The linear baseline was fitted on a subsample of {fitted_on:,} training samples."
             )
-    (tally := Tally(dataset.classes)).add(test.samples, test.certificate, baseline and baseline.certificate)
+    tally = Tally(dataset.classes)
+    tally.add(test.samples, test.certificate, baseline.certificate if baseline else None)
     metrics["audit"] = tally.summary(test.samples.groups)
     if dataset.preprocessing.shape == (2,):
         tables.update(_level_map(test, dataset.classes))

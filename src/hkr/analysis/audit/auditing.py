@@ -54,7 +54,7 @@ def audit_run(
         folder: It must exist.
     """
     linear = read_baseline(run)
-    linear_judge = linear and Judge(linear.certifier, judge.tolerance, run.classes)
+    linear_judge = Judge(linear.certifier, judge.tolerance, run.classes) if linear else None
     tally, overlap = Tally(run.classes), source and Overlap(run, source)
     broken: list[BrokenRow] = []
     is_file = source is not None and source.is_file()
@@ -62,7 +62,8 @@ def audit_run(
     with ExitStack() as files, counterexample_file(folder) as write_counterexamples:
         for samples in _labelled(chunks, run, source):
             certificate: Any = run.certify_samples(samples, judge)
-            passed = tally.add(samples, certificate, linear and linear.certify_samples(samples, linear_judge))
+            baseline = linear.certify_samples(samples, linear_judge) if linear else None
+            passed = tally.add(samples, certificate, baseline)
             columns = run.columns(samples, certificate)
             write_rows = write_rows or files.enter_context(csv_rows(folder / ROWS, list(columns)))
             write_rows(zip(*columns.values(), strict=True))
