@@ -31,7 +31,8 @@ def rough_percent(share: float | None, summary: Summary) -> str:
 def headline(summary: Summary, noun: str = "row") -> str:
     claim = "right, provably stable within your tolerances" if summary["tolerance"] else "right"
     share = percent_within(summary["share"], *summary["interval"])
-    return f"{share} of {counted(summary['rows'], noun)} are {claim} and in range."
+    verb = "is" if summary["rows"] == 1 else "are"
+    return f"{share} of {counted(summary['rows'], noun)} {verb} {claim} and in range."
 
 
 def requirement(summary: Summary) -> str:
@@ -96,9 +97,7 @@ def verdict_text(summary: Summary, noun: str = "row", more: Sequence[str] = ()) 
         lines += [f"Tolerances: {summary['tolerance']}.", f"Rows: {'; '.join(others)}."]
     if columns := [(name, count) for name, count in summary["breaking_columns"].items() if count][:_NAMED]:
         named = ", ".join(f"{name} ({count:,})" for name, count in columns)
-        lines.append(
-            f"Columns that break most of the {counted(summary['verdicts']['broken'], 'broken row')}: {named}."
-        )
+        lines.append(f"Columns that break most rows, of {summary['verdicts']['broken']:,} broken: {named}.")
     return "\n".join(map(printable, lines))
 
 
@@ -106,7 +105,7 @@ def _trained_on(summary: Summary, rows: int | None, passed: int, same_path: bool
     if rows is None and same_path:
         yield "The model was trained on an earlier state of this input, which may flatter the share."
     elif rows is None:
-        yield "It is not known whether the model was trained on these rows: its own data is gone or changed."
+        yield "It is not known whether the model was trained on these rows: its own data is not at hand."
     elif rows == summary["rows"]:
         yield "The model was trained on all of these rows, so the share says little about new ones."
     elif rows:
