@@ -104,6 +104,7 @@ def draw_signals(
                 left.plot(before, color=GREY, linewidth=1.2)
                 if not is_gradient:
                     left.plot(after, color=RED, linewidth=1)
+                right.axhline(0, color=GREY, linewidth=0.6)  # or an even shift would show only its rounding
                 right.plot(after if is_gradient else after - before, color=BLUE, linewidth=1)
                 left.set_ylabel(_caption(block.captions[row]) if block.captions else "", fontsize=8)
             key = "source" if is_gradient else f"source (grey) and {changed_name} (orange)"
