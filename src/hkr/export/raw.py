@@ -40,6 +40,7 @@ def _check(
     session: Any, certifier: Certifier, preprocessing: Preprocessing, calibration: Calibration | None
 ) -> None:
     generator = np.random.default_rng(0)
+    raw: Any
     if isinstance(preprocessing, TablePreprocessing):
         raw = feed = _table_probes(preprocessing, generator)
     else:

@@ -1,5 +1,7 @@
 """A run's preprocessing, certificate and flags as one module, from raw numbers in float64."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -31,7 +33,8 @@ class RawCertifying(nn.Module):
         self.outputs = (*OUTPUTS, *["probabilities"] * bool(calibration), "flag")
 
     def forward(self, raw: Tensor) -> tuple[Tensor, ...]:
-        step, marks = self.preprocessing, {}
+        step = self.preprocessing
+        marks: dict[str, Tensor] = {}
         if isinstance(step, TablePreprocessing):
             inputs, marks = _encoded(raw, step)
         else:
@@ -40,7 +43,7 @@ class RawCertifying(nn.Module):
         if step.ranges and quantities.names(step):
             far = step.ranges.far.outside(quantities.measure_tensor(inputs, step), _constant)
             marks[flags.FAR] = far & ~marks[flags.FILLED] if flags.FILLED in marks else far
-        flag = sum(FLAG_BITS[cause] * mask.any(1).long() for cause, mask in marks.items())
+        flag: Any = sum(FLAG_BITS[cause] * mask.any(1).long() for cause, mask in marks.items())
         answers = self.certifying(inputs)
         probabilities = [self.calibration.probabilities(answers[0])] if self.calibration else []
         return (*answers, *probabilities, flag)
