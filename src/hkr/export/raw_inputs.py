@@ -18,7 +18,7 @@ _OWN = "hkr/"
 
 def column_names(table: TablePreprocessing) -> list[str]:
     """Those that the model reads, in the training file's order."""
-    used = [feature.name for feature in (*table.numeric, *table.categorical)]
+    used = [feature.name for feature in table.numeric] + [feature.name for feature in table.categorical]
     return [name for name in dict.fromkeys([*table.columns, *used]) if name in used]
 
 
