@@ -41,7 +41,6 @@ def measure(path, seed):
     figures = {
         "set": path.stem,
         "accuracy": 100 * metrics["accuracy"],
-        "peer": np.nan if path.is_dir() else 100 * minirocket(path, seed),
         "radius": metrics["mean_radius"],
         "seconds": seconds,
         "chosen": next(
@@ -67,7 +66,10 @@ def row(name, runs, chosen):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", type=Path, nargs="+")
-    runs = pd.DataFrame([measure(path, seed) for path in parser.parse_args().paths for seed in SEEDS])
+    jobs = [(path, seed) for path in parser.parse_args().paths for seed in SEEDS]
+    runs = pd.DataFrame([measure(*job) for job in jobs])
+    # Afterwards, since once MiniRocket has run in this process, torch no longer keeps to its threads.
+    runs["peer"] = [np.nan if path.is_dir() else 100 * minirocket(path, seed) for path, seed in jobs]
     rows = [row(name, own, ", ".join(own["chosen"])) for name, own in runs.groupby("set", sort=False)]
     if len(signals := runs.dropna()):
         rows.append(row("Mean of the signals", signals, f"slowest run: {signals['seconds'].max():.0f} s"))
