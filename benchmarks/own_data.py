@@ -60,7 +60,7 @@ def cases(folder):
 
 
 def logistic_regression(dataset):
-    """Its classes weigh the same, in the loss and in the choice of penalty, as they do in our training."""
+    """Its classes weigh the same, in the loss and in the choice of penalty."""
     regression = LogisticRegressionCV(class_weight="balanced", scoring="balanced_accuracy")
     with warnings.catch_warnings(action="ignore"):
         fitted = regression.fit(dataset.train.inputs().flatten(1), dataset.train.labels)
