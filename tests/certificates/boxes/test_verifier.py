@@ -12,7 +12,8 @@ from torch import nn
 import hkr
 from hkr import ops
 from hkr.certificates import Certifier
-from hkr.certificates.boxes import Allowed, Verifier
+from hkr.certificates.boxes import Allowed, Verifier, search
+from hkr.certificates.boxes.margins import Margins
 from hkr.errors import InputError
 
 
@@ -265,3 +266,14 @@ def test_bounds_hold_in_rational_arithmetic_where_large_values_cancel(inputs, ac
                 values = np.hstack([np.maximum(*np.hsplit(values, 2)), np.minimum(*np.hsplit(values, 2))])
         assert (exact(low.numpy()) <= values).all() and (values <= exact(high.numpy())).all()
     assert (high - low)[0] < 0.01
+
+
+def test_the_parts_of_one_box_wait_when_they_grow_too_many(monkeypatch):
+    network, x = tiny(2, nn.ReLU), torch.randn(12, 2, dtype=torch.float64)
+    expected, sizes, relaxed = hkr.verify(network, x - 1, x + 1).verdict, [], Margins.relaxed
+    monkeypatch.setattr(search, "_WAITING_VALUES", 2)
+    monkeypatch.setattr(Margins, "relaxed", lambda *call: sizes.append(len(call[1])) or relaxed(*call))
+    assert list(hkr.verify(network, x - 1, x + 1).verdict) == list(expected)
+    sizes.clear()
+    assert hkr.verify(dense([[0.0, 0.0]], [0.0]), x[:1], x[:1] + 1, budget=100).verdict[0] == "undecided"
+    assert max(sizes) == 2

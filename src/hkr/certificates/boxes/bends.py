@@ -9,6 +9,7 @@ from hkr.certificates.boxes.box import outward
 from hkr.certificates.boxes.circuit import Step
 
 _PIECES_OF_A_CURVE = 16
+_POINTS_AT_ONCE = 1 << 16  # Curves makes a value for each point and ramp.
 
 
 class Bend:
@@ -23,7 +24,9 @@ class Bend:
         points = torch.cat(
             [first[None], _inner_points(step.kinks, first, last).clamp(first, last), last[None]]
         )
-        heights = step.run(step.operation, torch.cat([centre[None], points]).flatten(0, 1))
+        inputs = torch.cat([centre[None], points]).flatten(0, 1)
+        batches = inputs.split(max(1, _POINTS_AT_ONCE // centre.shape[1]))
+        heights = torch.cat([step.run(step.operation, batch) for batch in batches])
         heights = heights.view(len(points) + 1, len(centre), -1, centre.shape[1])
         self.points, self.heights = points - centre, heights[1:] - heights[0]
         self.gap = torch.zeros_like(centre)[:, None]

@@ -66,15 +66,15 @@ class Search:
         return ~is_lost[samples]
 
     def _cut_until_decided(self, whole: Parts) -> None:
-        """In rounds. When the open parts grow too many, half of the samples wait."""
+        """In rounds. When the open parts grow too many, half of the samples wait, or half of one's parts."""
         waiting = [whole]
         while waiting:
             parts = waiting.pop()
             if not len(parts.samples):
                 continue
-            first, last = parts.samples.aminmax()
-            if parts.lower.numel() > _WAITING_VALUES and first < last:
-                is_early = parts.samples <= (first + last) // 2
+            if parts.lower.numel() > _WAITING_VALUES and len(parts.samples) > 1:
+                ranks = parts.samples if parts.samples.diff().any() else torch.arange(len(parts.samples))
+                is_early = ranks <= (ranks.min() + ranks.max()) // 2
                 waiting += [parts.at(is_early), parts.at(~is_early)]
             else:
                 halves = self._narrowed(self._halves(self._tightened(parts)))
