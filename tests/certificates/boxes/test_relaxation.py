@@ -122,3 +122,23 @@ def test_the_ranges_after_maxima_are_those_of_the_boxs_ends(pool):
     reach = Relaxation(margins.circuit, boxes, 0).reaches[-3]
     for change, end in (reach.low, boxes.lower), (reach.high, boxes.upper):
         torch.testing.assert_close(reach.centre + change, pool(end.view(-1, *IMAGE)).flatten(1))
+
+
+@pytest.mark.parametrize("has_skip", [False, True])
+def test_the_forms_after_curves_hold_every_value(has_skip):
+    torch.manual_seed(0)
+    knots = torch.linspace(-2, 2, 5).repeat(4, 1)
+    ramps = torch.arange(4).repeat_interleave(4), knots[:, :-1].flatten(), knots[:, 1:].flatten()
+    layers = ops.Curves(*ramps, torch.randn(3, 16)), nn.Linear(12, 4), ops.Sum(), nn.Linear(4, 3)
+    sources = (0,), (1,), (2, 0 if has_skip else 2), (3,)
+    margins = Margins(Certifier(Graph(map(Node, map(as_operation, layers), sources)), (4,)))
+    boxes = random_boxes((4,), 0)
+    boxes.lower[:, 2:], boxes.upper[:, 2:] = 0, 1
+    boxes = Boxes(boxes.lower, boxes.upper, (torch.tensor([2, 3]),))
+    shares = (1.4 * torch.rand(2000, 8, 4, dtype=torch.float64) - 0.2).clamp(0, 1)
+    shares[..., 2:] = torch.eye(3)[torch.randint(3, (2000, 8)), :2]
+    steps = margins.certifier.graph.steps(boxes.lower.lerp(boxes.upper, shares).flatten(0, 1))
+    for reach, (_, values) in zip(Relaxation(margins.circuit, boxes, 0).reaches[1:], steps, strict=True):
+        (low, high), changes = reach.form.extent(), values.view(2000, 8, -1) - reach.centre
+        assert ((low <= changes) & (changes <= high)).all()
+        assert len(reach.form.terms) == (5 if has_skip else 7)

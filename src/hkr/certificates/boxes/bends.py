@@ -43,10 +43,14 @@ class Bend:
     def chord(self) -> Tensor:
         return self._slope(self.heights[-1] - self.heights[0], self.points[-1] - self.points[0])
 
+    @property
+    def off_chord(self) -> Tensor:
+        return self.heights - self.chord * self.points[:, :, None]
+
     @cached_property
     def band(self) -> tuple[Tensor, Tensor]:
         """The offsets (N, M, C) of the lines along the chord between which each function lies."""
-        rest = self.heights - self.chord * self.points[:, :, None]
+        rest = self.off_chord
         return rest.amin(0) - self.gap, rest.amax(0) + self.gap
 
     @cached_property

@@ -43,11 +43,27 @@ class Form:
         rest = step.run(step.linear_part[1], *(form.rest for form in inputs)).abs()
         return cls(terms.view(-1, *rest.shape), rest, inputs[0].groups)
 
-    def bent(self, bend: Bend) -> Self:
-        terms, (low, high) = (self.terms[:, :, None] * bend.chord).flatten(2), bend.band
+    def bent(self, bend: Bend, band: tuple[Tensor, Tensor] | None = None) -> Self:
+        terms, (low, high) = (self.terms[:, :, None] * bend.chord).flatten(2), band or bend.band
         terms[0] += (high + low).flatten(1) / 2
         rest = self.rest[:, None] * bend.chord.abs() + (high - low) / 2
         return replace(self, terms=terms, rest=rest.flatten(1))
+
+    def fanned(self, bend: Bend) -> Self:
+        """As `bent`, for the form of a box. A second side for each number follows how its curves bulge.
+
+        They all bulge at the same kinks, which separate bands would forget. Any direction is sound.
+        """
+        owns = self.terms[1 : len(self.terms) - sum(self.groups), :, None] != 0
+        offsets = bend.off_chord
+        bulges = offsets - offsets[0]
+        widest = bulges.take_along_dim(bulges.square().sum(2, keepdim=True).argmax(0, keepdim=True), 0)[0]
+        direction = torch.nn.functional.normalize(widest, dim=1) * owns.any(0)
+        along = (offsets * direction).sum(2, keepdim=True)
+        across, first, last = offsets - along * direction, along.amin(0), along.amax(0)
+        middle, sides = direction * (last + first) / 2, owns * direction * (last - first) / 2
+        form = self.bent(bend, (middle + across.amin(0) - bend.gap, middle + across.amax(0) + bend.gap))
+        return replace(form, terms=torch.cat([form.terms[:1], sides.flatten(2), form.terms[1:]]))
 
     def unrelated(self, rest: Tensor) -> Self:
         """A form with the same sides, none of which it follows."""

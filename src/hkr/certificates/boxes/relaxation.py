@@ -125,7 +125,7 @@ class Relaxation:
         elif step.kinks is not None:
             self.bends[len(self.reaches)] = bend = Bend(step, first.centre, *self._ranges_before(step))
             (low, high), noise = bend.extent(), noise + 16 * drift
-            form = first.form and first.form.bent(bend)
+            form = first.form and (first.form.fanned if self._fans_out(step) else first.form.bent)(bend)
         else:
             low, high = -ball.expand_as(centre), ball.expand_as(centre)
             form = first.form and first.form.unrelated(high)
@@ -171,6 +171,11 @@ class Relaxation:
                 found = self.least(source, torch.cat([units, -units]), some.repeat(2))[0]
                 ends[:, some, own] = ends[:, some, own].maximum(found.view(2, -1))
         return ends[0], -ends[1]
+
+    def _fans_out(self, step: Step) -> bool:
+        """Whether a bend has several functions of each input. All later forms must come from its own."""
+        readers = [other for other in self.circuit.steps if INPUT in other.sources]
+        return all(other is step for other in readers) and math.prod(step.after) > len(self.circuit.kept)
 
     def _is_exact(self, place: int) -> bool:
         """Whether the forward ranges are the true ones: at the input, and one linear step from it."""
