@@ -143,6 +143,9 @@ def test_what_is_allowed_restricts_counterexamples_and_never_the_proof():
     assert decide(step=2.0)[0] == decide(upper=6.0)[0] == decide(lower=200.0)[0] == "undecided"
     assert decide(confirm=lambda samples, points: samples < 0)[0] == "undecided"
     assert 7.05 <= decide(lower=7.05)[1] < 7.1
+    for allowed in Allowed(lower=7.08), Allowed(upper=6.92):  # float32 rounds both outward
+        result = verifier(torch.zeros(1, 1), torch.full((1, 1), 100.0), classes=[1], allowed=allowed)
+        assert allowed.lower <= result.counterexample.item() <= allowed.upper
 
 
 def test_a_linear_model_is_decided_exactly():
@@ -178,13 +181,13 @@ def test_a_tie_or_an_overflow_is_not_proved():
 @pytest.mark.parametrize("budget", [1, 60, None])
 def test_a_verdict_depends_on_neither_its_batch_nor_the_callers_mode(budget):
     verifier, x = Verifier(Certifier(table_model(4, 0), (4,)), budget=budget), torch.randn(30, 4)
-    sides = torch.rand(30, 4) * (torch.rand(30, 4) < 0.7)
+    sides = 2 * torch.rand(30, 4) * (torch.rand(30, 4) < 0.7)
     with torch.inference_mode(), torch.autocast("cpu"):
         whole = verifier(x - sides, x + sides)
     alone = [verifier((x - sides)[[i]], (x + sides)[[i]]) for i in range(30)]
     assert [each.verdict[0] for each in alone] == list(whole.verdict)
     assert whole.counterexample.dtype == torch.float32
-    assert ("undecided" in whole.verdict) == (budget == 1)
+    assert ("undecided" in whole.verdict) == (budget is not None)
 
 
 def test_bounds_on_scores_and_margins_hold():
@@ -211,6 +214,7 @@ def test_no_boxes_give_no_verdicts():
         ({"upper": [[1, 1], [1, np.nan]]}, "Box 1 has a NaN"),
         ({"upper": [[1, 1]]}, "shapes"),
         ({"classes": [0, 2]}, "from 0 to 1"),
+        ({"classes": ["no", "yes"]}, "from 0 to 1"),
         ({"groups": [[0], [0, 1]]}, "separate"),
         ({"groups": [[0, 1]], "upper": [[1, 1], [1, 0.5]]}, "Box 1 has a group that is not one-hot"),
     ],

@@ -45,10 +45,10 @@ def checked_boxes(lower: Any, upper: Any, groups: Sequence[Sequence[int]], shape
 
 
 def checked_classes(classes: Any, boxes: int, count: int) -> Tensor:
-    classes = classes.cpu() if isinstance(classes, Tensor) else torch.from_numpy(np.array(classes))
-    if classes.shape != (boxes,) or not torch.isin(classes.double(), torch.arange(count)).all():
+    classes = np.array(classes.tolist() if isinstance(classes, Tensor) else classes)
+    if classes.shape != (boxes,) or not set(classes.tolist()) <= set(range(count)):
         raise InputError(f"classes must hold one index from 0 to {count - 1} for each of the {boxes} boxes.")
-    return classes.to(torch.int64, copy=True)
+    return torch.from_numpy(classes.astype(np.int64))
 
 
 def _refuse(is_bad: Tensor, fault: str) -> None:

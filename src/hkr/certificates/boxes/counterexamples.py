@@ -47,10 +47,12 @@ class Refuter:
     ) -> None:
         self._margins, self.boxes, self._classes, self._confirm = margins, boxes, classes, allowed.confirm
         self._shape = margins.certifier.input_shape
-        self._limits = [
-            torch.as_tensor(limit, dtype=torch.float64).cpu().expand(len(boxes), *self._shape)
+        low, high, step, offset = (
+            torch.as_tensor(limit, dtype=torch.float64).cpu()
             for limit in (allowed.lower, allowed.upper, allowed.step, allowed.offset)
-        ]
+        )
+        limits = _rounded_up(low, dtype), -_rounded_up(-high, dtype), step, offset
+        self._limits = [limit.expand(len(boxes), *self._shape) for limit in limits]
         self.points = torch.full(boxes.lower.shape, math.nan, dtype=dtype)
         self.is_broken, self.is_unprovable = torch.zeros(2, len(boxes), dtype=torch.bool)
 
@@ -103,7 +105,7 @@ class Refuter:
         step, offset = self._limits_of(samples)[2:]
         whole = offset + ((points - offset) / step).round() * step
         points = whole.where((step > 0) & ~boxes.is_grouped, points).clamp(boxes.lower, boxes.upper)
-        # The ends of the given boxes are numbers of this type, so rounding to it stays inside them.
+        # The ends of both boxes are numbers of this type, so rounding to it stays inside them.
         points = points.to(self.points.dtype)
         margins, error = self._margins.at(points.double(), self._classes[samples])
         is_wrong = holds_any & ((margins + error).amin(1) < 0)
@@ -118,3 +120,8 @@ class Refuter:
 
     def _limits_of(self, samples: Tensor) -> list[Tensor]:
         return [limit[samples].flatten(1) for limit in self._limits]
+
+
+def _rounded_up(values: Tensor, dtype: torch.dtype) -> Tensor:
+    nearest = values.to(dtype)
+    return nearest.where(nearest.double() >= values, nearest.nextafter(nearest.new_tensor(math.inf))).double()
