@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 import hkr
 from hkr.cli.main import COMMANDS, main
@@ -149,3 +150,8 @@ def test_launchers_run_jobs_in_parallel_without_oversubscribing(job, launcher, t
 def test_a_sweep_with_one_bad_job_starts_none(job, tmp_path, capsys):
     assert main([*job, "-m", "model.lam=1,abc"]) == 2
     assert "model.lam=abc" in capsys.readouterr().err and not any(tmp_path.iterdir())
+
+
+def test_torchs_lack_of_memory_is_one_line(monkeypatch, capsys):
+    monkeypatch.setattr("hkr.cli.train.run", lambda _: torch.empty(1 << 60, dtype=torch.uint8))
+    assert main(["train"]) == 1 and capsys.readouterr().err.startswith("hkr: out of memory.")

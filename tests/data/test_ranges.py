@@ -173,3 +173,8 @@ def test_a_sample_that_is_not_finite_can_be_flagged(trained_on):
     with pytest.raises(InputError, match="sample 4.*skip_unreadable=true"):
         flags(x, dataset)
     assert flags(x, dataset, skip_unreadable=True)[3:6].tolist() == ["", "unreadable: NaN or infinity", ""]
+
+
+def test_a_drifting_quantity_may_wander_on_without_a_flag():
+    far = fit_ranges(np.linspace(400, 1100, 2000)[:, None]).far
+    assert far.outside(np.array([[2400.0], [9999.0], [-999.0]])).ravel().tolist() == [False, True, True]

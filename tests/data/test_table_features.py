@@ -156,7 +156,18 @@ def test_units_and_marks_among_numbers_are_named_in_a_small_file(frame, load_tab
         load_table(small.assign(height=np.where(heights < 170, "<170", heights.astype(str))))
 
 
-@pytest.mark.parametrize(("name", "cell"), [("Surname", "Lee{}"), ("x", "555-0{}")])
+@pytest.mark.parametrize(("name", "cell"), [("Surname", "Lee{}"), ("x", "555-0{}"), ("Mobile", "77009{}7")])
 def test_surnames_and_telephone_numbers_do_not_become_ids(name, cell, frame, load_table):
     frame[name] = [cell.format(100 + row) for row in range(ROWS)]
-    assert load_table(frame.drop(columns="case id")).preprocessing.id_column is None
+    stored = load_table(frame.drop(columns="case id")).preprocessing
+    assert stored.id_column is None and len(stored.numeric) == 2
+
+
+def test_a_missing_header_gets_advice_that_leads_on(frame, load_table, tmp_path):
+    data, path = load_table(frame), tmp_path / "bare.csv"
+    frame.to_csv(path, index=False, header=False)
+    with pytest.raises(InputError, match="give it a header, or exactly the training file's 4 columns"):
+        flags(path, data, header=False)
+    frame[["smoker", "outcome"]].to_csv(path, index=False, header=False)
+    with pytest.raises(InputError, match="set data.header=false"):
+        hkr.data.load({"source": "table", "path": path, "label": "1"})

@@ -5,6 +5,7 @@ import ast
 import errno
 import importlib
 import logging
+import re
 import signal
 import sys
 import warnings
@@ -46,7 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"hkr: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 1 if isinstance(error, OSError) and error.errno not in _UNUSABLE_PATH else 2
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):
+            raise  # torch tells its own shortage of memory by the words alone
         print("hkr: out of memory. Try a smaller batch, or fewer samples.", file=sys.stderr)
         return 1
     except (KeyboardInterrupt, _Terminated, SystemExit) as stop:

@@ -62,7 +62,7 @@ def fit_ranges(values: np.ndarray, slack: np.ndarray | float = 0.0) -> Ranges:
     """From training values (N, quantities) in order, NaN for a gap. `slack` moves each fence outwards."""
     values = np.asfortranarray(values)
     columns = [np.sort(column[~np.isnan(column)]) for column in values.T]
-    margins = np.where(_drifts(values), _DRIFT_MARGIN, _MARGIN)
+    margins = np.where(drifts := _drifts(values), _DRIFT_MARGIN, _MARGIN)
     fences = np.array([_fences(*each, len(columns)) for each in zip(columns, margins, strict=True)]).reshape(
         -1, 2, 3
     )
@@ -70,7 +70,8 @@ def fit_ranges(values: np.ndarray, slack: np.ndarray | float = 0.0) -> Ranges:
     if not np.any(slack) and (sparse := np.array([_is_sparse(column) for column in columns], bool)).any():
         fences[sparse, 0, :2] += np.multiply([-1, 1], np.abs(np.nan_to_num(values)).max(initial=0))
     (far_low, far_high, far_smallest), (low, high, smallest) = fences.transpose(1, 2, 0)
-    far_low, far_high = np.minimum(far_low, low) - slack, np.maximum(far_high, high) + slack
+    onward = np.where(drifts, (high - low) / 2, 0)
+    far_low, far_high = np.minimum(far_low, low - onward) - slack, np.maximum(far_high, high + onward) + slack
     # The mean of a centred signal is near 0 in any unit.
     has_size = np.median(np.abs(np.nan_to_num(values)), axis=0) >= slack if np.any(slack) else True
     far_smallest, smallest = far_smallest * has_size, smallest * has_size

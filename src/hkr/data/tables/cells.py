@@ -72,6 +72,8 @@ class Cells:
         """Likewise, for a column that must be there, and only once."""
         if (found := self.find(name)) is None:
             hint = did_you_mean(name, self.names) or f" Its columns are {some(self.names, 12)}."
+            if self.is_file and name.isdecimal() and self.grid.dialect.header:
+                hint += f" If the first row is no header, set {self.options.prefix}header=false."
             raise InputError(f"{self.subject} has no column '{name}'.{hint}")
         if len(twins := self.namesakes(found)) > 1:
             raise InputError(

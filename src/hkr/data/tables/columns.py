@@ -24,7 +24,7 @@ NUMERIC_SHARE = 0.8
 _TEXT_ROWS = 200_000
 
 ID_NAME = re.compile(r"(^|[\W_])(id|uuid|guid)$|^id[\W_]")
-_SERIAL_NAME = re.compile(r"(id|number|key|(^|[\W_])(no|nr|ref)\.?)$|^(index|unnamed|__index)")
+_SERIAL_NAME = re.compile(r"(id|number|key|(^|[\W_])(no|nr)\.?)$|^(index|unnamed|__index)")
 _PERSONAL_NAME = re.compile(r"phone|mobile|contact|(first|last|sur|family).?name|^(tel|ssn|iban)")
 _PERSONAL = re.compile(r"\S\s+\S|@|^\(?\d{3}\)?[-./](\d{2,3}[-./])?\d{4}$")
 _WORDY = re.compile(r"[^\W\deE]|\d:\d|\d[-/.]\d+[-/]\d")  # what no number holds
@@ -123,6 +123,8 @@ def _kind(table: WholeTable, name: str, numbers: Numbers | None) -> Kind:
         serial = whole and (
             (len(table) >= 20 and np.ptp(found) + 1 in (len(table), max(table.sizes)))
             or _SERIAL_NAME.search(key(name))
+            # A feature's extremes are stored, and would be two people's numbers.
+            or (_PERSONAL_NAME.search(key(name)) and not table.options.first_rules)
         )
         return "identifiers" if serial and table.never_repeats(name) else "numeric"
     text = table.text(name, _TEXT_ROWS)

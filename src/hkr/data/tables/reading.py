@@ -165,16 +165,14 @@ def _holds_nan(column: pa.Array) -> np.ndarray:
 def _spellings(table: Cells, features: TablePreprocessing) -> dict[str, str]:
     """The table's name for each feature."""
     names = [f.name for f in features.numeric] + [f.name for f in features.categorical]
-    if (
-        table.grid.dialect.header is False
-        and features.columns
-        and len(table.names) - len(features.columns) not in (0, 1)
-    ):
+    absent = [name for name in names if table.find(name) is None]
+    spare = len(table.names) - len(features.columns)
+    if table.grid.dialect.header is False and features.columns and (absent or spare not in (0, 1)):
         raise InputError(
-            f"{table.subject} has no header and {len(table.names)} columns, and the training file had "
-            f"{len(features.columns)} and the label."
+            f"{table.subject} has no header and {len(table.names)} columns: give it a header, or exactly "
+            f"the training file's {len(features.columns)} columns without the label."
         )
-    if len(absent := [name for name in names if table.find(name) is None]) > 1:
+    if len(absent) > 1:
         raise InputError(f"{table.subject} lacks the columns {some(absent, 12)}.")
     spellings = {name: table.require(name) for name in names}
     if len(set(spellings.values())) < len(names):
