@@ -85,10 +85,11 @@ def refuse_measurement(labels: np.ndarray, classes: Sequence[str], advice: str) 
         return
     numbers = np.array([float(amount[1].replace(",", ".")) for amount in amounts if amount])
     sizes, whole = np.bincount(labels[labels >= 0]), (numbers % 1 == 0).all()
+    sparse = bool(np.median(sizes) < 5)
     if whole and 0 <= numbers.min() <= 1 and numbers.max() < 1.1 * len(classes):
-        measured = len(classes) > 20 and np.median(sizes) < 5
+        measured = len(classes) > 20 and sparse
     elif len(classes) <= 20:
-        measured = np.median(sizes) < 5
+        measured = sparse
     else:
         measured = len(classes) > 50 or (sizes < 10).mean() > 0.25
     if measured:
