@@ -21,7 +21,7 @@ Tables = dict[str, dict[str, Any]]
 _W1_SAMPLES_A_CLASS = 3000
 _W1_VALUES_A_CLASS = 1 << 25
 _ATTACKED_AT_ONCE = 250
-_VALUES_AT_ONCE = 1 << 22
+_VALUES_AT_ONCE = 1 << 20
 # MNIST's and CIFAR-10's, which also come as a user's own files.
 _PUBLIC_SHAPES = (1, 28, 28), (3, 32, 32)
 _PUBLISHED_RADII = {
