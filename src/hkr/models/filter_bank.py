@@ -1,6 +1,8 @@
 """Features of signals and textures that need no training: random filters at every scale, then histograms."""
 
 import math
+from collections.abc import Iterable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -62,7 +64,7 @@ class FilterBank(nn.Module):
     def ramp_widths(self) -> Tensor:
         """(F,): what each feature gains when all responses of its filter cross its ramp."""
         widths = []
-        for histogram in self.histograms:
+        for histogram in cast(Iterable[ops.RampPool], self.histograms):
             positions, windows = histogram.windows.shape
             widths.append(histogram.knots.diff().T.flatten().repeat_interleave(windows) * positions**0.5)
         return torch.cat(widths)
