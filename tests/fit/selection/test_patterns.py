@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -104,3 +106,10 @@ def test_signals_that_are_all_alike_get_a_model(tmp_path):
     dataset, config = prepared(*saved(tmp_path, x, y), "data.splitting=plain")
     network = patterns.select_patterns(dataset, config).network
     assert hkr.certify(network, dataset.test.inputs()).radius.isfinite().all()
+
+
+def test_with_one_sample_a_class_the_model_that_merely_remembers_them_is_not_chosen(tmp_path):
+    dataset, config = prepared(*saved(tmp_path, *tones(60)))
+    firsts = np.unique(dataset.train.labels, return_index=True)[1]
+    selection = patterns.select_patterns(replace(dataset, train=dataset.train.subset(firsts)), config)
+    assert hkr.certify(selection.network, dataset.test.inputs()).prediction.tolist() == [*dataset.test.labels]

@@ -53,6 +53,11 @@ class Fixed:
         steepness = f", steepness {self.steepness:g}" if self.steepness else ""
         return f"{self.features.name}{steepness}, penalty {self.penalty:g}"
 
+    @property
+    def is_safest(self) -> bool:
+        """Whether these are the settings to take blindly: the most accurate on most data."""
+        return (self.steepness, self.penalty) == (1.0, 0.01)
+
     def fit(self, samples: Samples, weights: Tensor) -> nn.Sequential:
         """On all `samples`, among which are the problem's rows. Their `weights` have the mean 1."""
         ridge, (rows, width) = self.features.ridge(self.steepness), self.features.values.shape

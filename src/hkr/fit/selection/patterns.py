@@ -45,8 +45,12 @@ def select_patterns(dataset: Dataset, config: FitConfig) -> Selection:
         *try_raw(problem, folds, held),
         *try_filter_banks(problem, folds, held, config.seed),
     ]
+    networks = _networks(dataset, config, len(folds.held))
+    # A class's only sample is trained on even while it is held out, and then every candidate seems right.
+    if 2 * (folds.trained & folds.held).sum() > len(held.rows):
+        trials, networks = [next(trial for trial in trials if trial.recipe.is_safest)], []
     rival = _choose(trials, held)
-    for recipe in _networks(dataset, config, len(folds.held)):
+    for recipe in networks:
         if trial := try_trained(recipe, dataset.train.subset(search.rows), folds, held, rival):
             trials.append(trial)
             if _choose(trials, held) is trial:
