@@ -153,6 +153,12 @@ def unseen(x):
     return h
 
 
+def through_statistics(x):
+    mean, variance = torch.zeros(2, 4, dtype=x.dtype)
+    F.batch_norm(x, mean, variance, training=True, momentum=1e-12)
+    return x + mean[0]
+
+
 def swallowed(x):
     try:
         return x * (2 if x.sum() > 1e9 else 1)
@@ -180,6 +186,7 @@ def swallowed(x):
         (lambda x: x + 0 * x[0, 0, 0, 0].item(), "item at"),
         (lambda x: x + 0 * torch.from_numpy(np.sin(x.numpy())), "numpy at"),
         (lambda x: x * (1 + len(x[x > 1e9])), "gt at"),
+        (through_statistics, "batch_norm at.*mixes the samples"),
         (swallowed, "branches on a value"),
         (lambda x: x + x.new_tensor((x - 1e4).relu()).sum(0), "new_tensor at"),
         (lambda x: x + (x - 1e4).relu().to_sparse().to_dense().sum(0), "to_sparse at"),

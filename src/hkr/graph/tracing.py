@@ -33,6 +33,7 @@ _DESCRIPTIONS = {
     *("zeros_like", "ones_like", "empty_like", "full_like", "new_zeros", "new_ones", "new_empty", "new_full"),
     *("new_tensor", "element_size", "requires_grad", "type"),
 }
+_WRITE_UNANNOUNCED = {"batch_norm", "instance_norm"}  # to their running statistics
 _FRAMEWORK = (str(Path(torch.__file__).parent), str(Path(__file__).parent))
 
 
@@ -84,6 +85,8 @@ class _Tracer(TorchFunctionMode):
         call = self._locate(name)
         # Before the call, which may overwrite its own constant argument.
         meaning = self._interpret(name, function, values, options, traced)
+        if name in _WRITE_UNANNOUNCED and isinstance(meaning, Unbounded):
+            self.escape = self.escape or meaning.refusal
         with self.lookout.following(call, (args, kwargs)):
             result = function(*args, **kwargs)
         outputs = (
