@@ -1,8 +1,9 @@
 """The defaults for tables beside scikit-learn's, on the same splits and over three seeds.
 
-python -m benchmarks.defaults FOLDER
+python -m benchmarks.defaults FOLDER [PATH ...]
 
-FOLDER holds CSV files, whose label is the last column that is not called `split`.
+FOLDER holds CSV files, whose label is the last column that is not called `split`. Each PATH is a
+signal set or a folder of images, for the table of `benchmarks.signals`.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 
 import hkr
+from benchmarks import signals
 from hkr.decisions.calibration import class_scores
 from hkr.fit.auto import resolve_auto
 from hkr.fit.certified import CertifiedSamples
@@ -106,7 +108,9 @@ def summary_rows(means, largest):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    paths = sorted(parser.parse_args().folder.glob("*.csv*"))
+    parser.add_argument("patterns", type=Path, nargs="*")
+    arguments = parser.parse_args()
+    paths = sorted(arguments.folder.glob("*.csv*"))
     means = pd.DataFrame(
         {
             path.name.split(".")[0]: pd.DataFrame([measure(path, seed) for seed in SEEDS]).mean()
@@ -117,6 +121,8 @@ def main():
     print(markdown_table(["Set", *COLUMNS.values()], rows), end="\n\n", flush=True)
     largest = max(paths, key=lambda path: path.stat().st_size)
     print(markdown_table(["Over all sets", "hkr"], summary_rows(means, largest)))
+    if arguments.patterns:
+        print(f"\n{signals.table(arguments.patterns)}")
 
 
 if __name__ == "__main__":

@@ -63,17 +63,21 @@ def row(name, runs, chosen):
     ]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paths", type=Path, nargs="+")
-    jobs = [(path, seed) for path in parser.parse_args().paths for seed in SEEDS]
+def table(paths):
+    jobs = [(path, seed) for path in paths for seed in SEEDS]
     runs = pd.DataFrame([measure(*job) for job in jobs])
     # Afterwards, since once MiniRocket has run in this process, torch no longer keeps to its threads.
     runs["peer"] = [np.nan if path.is_dir() else 100 * minirocket(path, seed) for path, seed in jobs]
     rows = [row(name, own, ", ".join(own["chosen"])) for name, own in runs.groupby("set", sort=False)]
     if len(signals := runs.dropna()):
         rows.append(row("Mean of the signals", signals, f"slowest run: {signals['seconds'].max():.0f} s"))
-    print(markdown_table(HEADER, rows))
+    return markdown_table(HEADER, rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", type=Path, nargs="+")
+    print(table(parser.parse_args().paths))
 
 
 if __name__ == "__main__":
