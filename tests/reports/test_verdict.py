@@ -1,6 +1,6 @@
 import pytest
 
-from hkr.reports.verdict import cautions, headline, requirement
+from hkr.reports.verdict import cautions, headline, radius_cautions, requirement
 
 WORST = {"name": "yes", "rows": 300, "share": 0.5}
 SUMMARY = {
@@ -45,3 +45,12 @@ def test_the_requirement_shows_the_digits_that_decide_it():
 def test_each_caution_comes_alone(changes, expected):
     (caution,) = cautions(SUMMARY | changes)
     assert expected in caution
+
+
+@pytest.mark.parametrize(
+    ("theirs", "wins_rows", "winner"), [(3.0, False, "Logistic"), (1.0, True, "This"), (1.0, False, "")]
+)
+def test_the_mean_radius_is_named_where_it_changes_the_picture(theirs, wins_rows, winner):
+    audit = {"tolerance": None, "baseline": {"wins": wins_rows}}
+    metrics = {"mean_radius": 2.0, "baseline": {"mean_radius": theirs}, "norm": "l2", "audit": audit}
+    assert "".join(radius_cautions(metrics)).partition(" ")[0] == winner

@@ -77,7 +77,7 @@ def describe_decision(calibration: Calibration, classes: Sequence[str]) -> str:
         return "It predicts the most probable class."
     shown = [f"'{name}' {cost:.3g}" for cost, name in sorted(dearer, reverse=True)[:_MOST_COSTS_SHOWN]]
     rest = "the others less" if len(dearer) > len(shown) else "any other 1"
-    return f"It predicts at the least expected cost, where missing a class costs: {', '.join(shown)}, {rest}."
+    return f"It predicts the class with the largest probability times its weight: {', '.join(shown)}, {rest}."
 
 
 def _by_index(setting: str, numbers: Mapping[str, float], classes: Sequence[str]) -> dict[int, float]:

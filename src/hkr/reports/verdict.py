@@ -80,9 +80,16 @@ def cautions(summary: Summary) -> Iterator[str]:
 def radius_cautions(metrics: Mapping[str, Any]) -> list[str]:
     """Without a tolerance, the radii are all that a training run says about stability."""
     own, theirs = metrics["mean_radius"], (metrics.get("baseline") or {}).get("mean_radius", 0)
-    if metrics["audit"]["tolerance"] or metrics["norm"] != "l2" or theirs <= own:
+    if metrics["audit"]["tolerance"] or metrics["norm"] != "l2" or not theirs:
         return []
-    return [f"Logistic regression wins on the mean radius: {round_down(theirs)} against {round_down(own)}."]
+    if theirs > own:
+        return [
+            f"Logistic regression wins on the mean radius: {round_down(theirs)} against {round_down(own)}."
+        ]
+    is_behind_in_rows = theirs < own and metrics["audit"]["baseline"]["wins"]
+    return [
+        f"This model wins on the mean radius: {round_down(own)} against {round_down(theirs)}."
+    ] * is_behind_in_rows
 
 
 def verdict_text(summary: Summary, noun: str = "row", more: Sequence[str] = ()) -> str:
