@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from hkr.runs import load as load
     from hkr.training import train as train
 
+__version__ = "0.1.0"
+
 # Names load on first use, so that help and mistyped commands answer before torch is imported.
 __getattr__, __all__ = lazy_exports(
     __name__,

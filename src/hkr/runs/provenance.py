@@ -2,10 +2,10 @@
 
 import hashlib
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from hkr import __version__
 from hkr.runs.folder import MODEL, WEIGHTS, checksum
 
 
@@ -14,7 +14,7 @@ def provenance(folder: Path, data_sha256: str | None, hashed: str) -> dict[str, 
     files = [name for name in (WEIGHTS, MODEL) if (folder / name).is_file()]
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "version": version("hkr"),
+        "version": __version__,
         "model_sha256": {name: checksum(folder / name) for name in files},
         "data_sha256": data_sha256,
         "data_hashed": hashed,

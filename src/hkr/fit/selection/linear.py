@@ -59,7 +59,9 @@ class _Regression:
         self.model = LogisticRegression(warm_start=True, max_iter=60)
 
     def fit(self, recipe: Linear) -> nn.Linear:
+        x, y, weights = (each.numpy() for each in self.data)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.model.set_params(C=1 / recipe.penalty).fit(*(each.numpy() for each in self.data))
+            # The weights carry the penalty, whose argument has two names across scikit-learn's versions.
+            self.model.fit(x, y, weights / recipe.penalty)
         weight = torch.from_numpy(self.model.coef_).float() / self.scale
         return linear(weight, torch.from_numpy(self.model.intercept_) - weight @ self.centre)
