@@ -8,7 +8,6 @@ import logging
 import re
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,9 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        # POT gives one as it is compiled, which some installers leave to its first import.
-        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except BrokenPipeError:
         return 1  # A reader such as `head` has seen enough.
     except (InputError, OSError) as error:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from hkr.errors import InputError
 from hkr.space import Bounds, InputSpace
+from hkr.transport.samples import pot
 
 IMAGE_DISTANCE_LIMIT = 10_000
 """The most pixels of one channel in which two images may differ: the solver's memory is quadratic."""
@@ -80,7 +81,6 @@ def image_distance(x: Tensor | ArrayLike, z: Tensor | ArrayLike, bounds: Bounds 
 
 def _cost_of_levelling(difference: np.ndarray) -> float:
     """W1 depends only on the difference of two images, so the mass that they share never moves."""
-    import ot
     from scipy.spatial.distance import cdist
 
     sources, sinks = difference > 0, difference < 0
@@ -93,7 +93,9 @@ def _cost_of_levelling(difference: np.ndarray) -> float:
         )
     supply, demand = difference[sources], -difference[sinks]
     costs = cdist(np.argwhere(sources), np.argwhere(sinks))
-    cost, log = ot.emd2(supply / supply.sum(), demand / demand.sum(), costs, numItermax=2**31 - 1, log=True)
+    cost, log = pot().emd2(
+        supply / supply.sum(), demand / demand.sum(), costs, numItermax=2**31 - 1, log=True
+    )
     if log["warning"] is not None:
         raise RuntimeError(f"The exact transport solver failed: {log['warning']}")
     return float(cost * min(supply.sum(), demand.sum()))

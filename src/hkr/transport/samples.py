@@ -87,11 +87,9 @@ def optimal_plan(supply: np.ndarray, demand: np.ndarray, cost: np.ndarray) -> np
 
     The solver's precision is relative to the largest cost, so huge costs that no optimum pays are lowered.
     """
-    import ot
-
     while True:
         cost /= cost.max() or 1  # The solver's tolerances are absolute.
-        plan, log = ot.emd(supply, demand, cost, numItermax=2**62, log=True, center_dual=False)
+        plan, log = pot().emd(supply, demand, cost, numItermax=2**62, log=True, center_dual=False)
         if log["result_code"] != _OPTIMAL:
             raise RuntimeError(f"The transport solver found no optimum: {log['warning']}")
         used = plan > _ROUNDING_FLOW
@@ -109,3 +107,11 @@ def plan_cost(plan: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:
     pairs = np.argwhere(plan)
     chunks = (pairs[start : start + _PAIRS_AT_ONCE].T for start in range(0, len(pairs), _PAIRS_AT_ONCE))
     return float(sum(plan[i, j] @ np.linalg.norm(a[i] - b[j], axis=1) for i, j in chunks))
+
+
+def pot() -> Any:
+    """The POT package, imported on first use because that takes a second."""
+    # It warns as it is compiled, which some installers leave to its first import.
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+        import ot
+    return ot
