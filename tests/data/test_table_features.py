@@ -74,7 +74,7 @@ def test_words_in_several_cases_are_merged_by_name(frame, load_table):
         load_table(frame)
 
 
-@pytest.mark.parametrize("gap", ["NA", "NULL", r"\N"])
+@pytest.mark.parametrize("gap", ["NA", "NULL", r"\N", "."])
 def test_a_gap_is_no_class(gap, frame, load_table, read_all):
     frame.loc[:19, "outcome"] = gap
     data = load_table(frame)

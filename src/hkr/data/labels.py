@@ -14,8 +14,8 @@ from hkr.files import escaped
 
 Case = Literal["keep", "ignore"] | None
 
-# A missing label as R, databases and spreadsheets write it. In exactly this case: Na is sodium.
-GAPS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
+# A missing label as R, SAS, databases and spreadsheets write it. In exactly this case: Na is sodium.
+GAPS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", ".")
 SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 _CODE = re.compile(r".{1,2}|((\w)/?\2)+")  # short, or pairs of alleles
