@@ -7,16 +7,15 @@ The exit status is 3 when that share is under `require`.
 """
 
 import math
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import pydantic
-from tqdm import tqdm
 
 from hkr.analysis.audit.auditing import ROWS, audit_run
 from hkr.analysis.audit.broken_rows import COUNTEREXAMPLES
 from hkr.cli.output import OutputFolder
-from hkr.data import ReadOptions, Samples, read
+from hkr.cli.progress import with_progress
+from hkr.data import ReadOptions, read
 from hkr.data.reading import Reading
 from hkr.decisions.settings import SetKeys
 from hkr.errors import InputError
@@ -67,16 +66,10 @@ def run(config: Config) -> int:
     else:
         reading = Reading(iter([test := trained.dataset().test]), len(test), "the run's test split")
     with out.draft() as folder:
-        audit = audit_run(trained, judge, _with_progress(reading), config.input, config.require, folder)
+        chunks = with_progress(reading, reading.total, "Auditing")
+        audit = audit_run(trained, judge, chunks, config.input, config.require, folder)
         audit.summary["notes"] = reading.account()
         write_json(folder / SUMMARY, audit.summary)
         write_audit_page(folder, audit, trained.preprocessing.bounds)
     print(*reading.account(), "", audit_text(audit.summary), "", f"Wrote {out.path}", sep="\n")
     return UNDER_THE_REQUIREMENT if audit.summary["meets_requirement"] is False else 0
-
-
-def _with_progress(reading: Reading) -> Iterator[Samples]:
-    with tqdm(total=reading.total, desc="Auditing", unit=" samples", disable=None, leave=False) as bar:
-        for samples in reading:
-            yield samples
-            bar.update(len(samples))

@@ -6,15 +6,15 @@ hkr certify run=outputs/my-run input=new-cases.csv 'tolerance={age:2,income:5%,r
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from tqdm import tqdm
-
 import hkr.data
 from hkr.certificates.boxes import BROKEN, PROVED, UNDECIDED
 from hkr.cli.output import output_file
+from hkr.cli.progress import with_progress
 from hkr.data import ReadOptions, Samples, TablePreprocessing
 from hkr.decisions.sets import PredictionSets, holds_label
 from hkr.decisions.settings import SetKeys
@@ -74,17 +74,11 @@ def run(config: Config) -> None:
     judge = trained.judge(config.tolerance)
     reading = hkr.data.read(config.input, trained.preprocessing, trained.classes, config)
     tally = Tally()
-
-    def chunks() -> Iterator[dict[str, list[Any]]]:
-        with tqdm(total=reading.total, desc="Certifying", unit=" samples", disable=None, leave=False) as bar:
-            for samples in reading:
-                yield _columns(trained, judge, samples, tally)
-                bar.update(len(samples))
-
-    first = next(rest := chunks())
-    write_csv(
-        out, list(first), chain.from_iterable(zip(*c.values(), strict=True) for c in chain([first], rest))
-    )
+    with closing(with_progress(reading, reading.total, "Certifying")) as chunks:
+        first = next(rest := (_columns(trained, judge, samples, tally) for samples in chunks))
+        write_csv(
+            out, list(first), chain.from_iterable(zip(*c.values(), strict=True) for c in chain([first], rest))
+        )
     verdicts = _verdicts(judge, tally) if judge else ()
     sets = _sets(trained.sets, judge, tally) if trained.sets else ()
     print(*reading.account(), *_summary(trained, tally), *verdicts, *sets, f"Wrote {out}", sep="\n")

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
-from tqdm import tqdm
 
 from hkr.cli.output import OutputFolder
+from hkr.cli.progress import with_progress
 from hkr.data import ReadOptions, Samples, read
 from hkr.data.reading import Reading
 from hkr.decisions.settings import DecisionKeys
@@ -55,21 +55,19 @@ class Selection(ReadOptions, DecisionKeys):
         print(*survey.account(), sep="\n")
         wanted = self.samples or (default_samples if self.input is None else "all")
         rows = np.random.default_rng(self.seed).permutation(total)[: None if wanted == "all" else wanted]
-        return self._in_batches(run, _only(np.sort(rows), self._read(run, test)), len(rows))
+        return with_progress(self._in_batches(run, _only(np.sort(rows), self._read(run, test))), len(rows))
 
     def _read(self, run: Run, test: Samples | None) -> Reading:
         if test is None:
             return read(self.input, run.preprocessing, run.classes, self)
         return Reading(iter([test]), len(test), "the run's test split")
 
-    def _in_batches(self, run: Run, chunks: Iterable[Samples], total: int) -> Iterator[Samples]:
+    def _in_batches(self, run: Run, chunks: Iterable[Samples]) -> Iterator[Samples]:
         fitting = max(1, _VALUES_AT_ONCE // math.prod(run.preprocessing.shape))
         size = self.batch_size or min(_MOST_SAMPLES_AT_ONCE, fitting)
-        with tqdm(total=total, unit=" samples", leave=False, disable=None) as progress:
-            for chunk in chunks:
-                for start in range(0, len(chunk), size):
-                    yield (batch := chunk.subset(slice(start, start + size)))
-                    progress.update(len(batch))
+        for chunk in chunks:
+            for start in range(0, len(chunk), size):
+                yield chunk.subset(slice(start, start + size))
 
 
 def _only(rows: np.ndarray, chunks: Iterable[Samples]) -> Iterator[Samples]:

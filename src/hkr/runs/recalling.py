@@ -21,12 +21,11 @@ def recall_dataset(run: "Run") -> data.Dataset:
     config = run.config.get("data", {})
     if not config:
         raise InputError(f"The run in {run.path} was saved from Python, and has no test split. {_ADVICE}")
+    dataset = data.load(config, trusted=False)
     if (run.path / SPLITS).is_file():
-        dataset = data.load(config, trusted=False)
         require_same_data(run.path, dataset, _ADVICE)
         return dataset
     # Format 1 has no hash. Its splits are drawn again, and its predictions show whether they are the same.
-    dataset = data.load(config, trusted=False)
     if list(dataset.classes) != run.classes or not _repeats_predictions(run, dataset.test):
         raise changed_data(run.path, _ADVICE)
     return dataset
